@@ -1,0 +1,93 @@
+"""Checks on what users pass in. Each raises a ValueError that names the argument, the rule and the value."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .kernels.features import Features, sparse_matrix
+
+
+def known(kind: str, name: Any, legal: Collection[str]) -> str:
+    """The member of `legal` that `name` spells, in any letter case."""
+    spelling = {option.lower(): option for option in legal}
+    text = str(name).strip().lower()
+    if text in spelling:
+        return spelling[text]
+    close = difflib.get_close_matches(text, spelling, n=1)
+    hint = f" Did you mean {spelling[close[0]]!r}?" if close else ""
+    raise ValueError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(legal)}.")
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def wholes(name: str, values: Any, least: int = 1) -> tuple[int, ...]:
+    """One whole number or several, without repeats."""
+    values = values.tolist() if isinstance(values, Tensor | np.ndarray) else values
+    several = [values] if isinstance(values, str) or not hasattr(values, "__iter__") else list(values)
+    if not several:
+        raise ValueError(f"{name} is empty.")
+    return tuple(dict.fromkeys(whole(name, value, least) for value in several))
+
+
+def number(name: str, value: Any, *, positive: bool = False, below: float = math.inf) -> float:
+    """A number in [0, below), or in (0, below) if `positive`."""
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not real or not 0 <= value < below or (positive and value == 0):
+        raise ValueError(f"{name} must be a number in {'(' if positive else '['}0, {below}), not {value!r}.")
+    return float(value)
+
+
+def integral(tensor: Tensor) -> bool:
+    return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
+
+
+def describe(value: Any) -> str:
+    return f"a {value.dtype} tensor of shape {list(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+
+
+def edges(edge_index: Any, num_nodes: int, name: str = "edge_index") -> Tensor:
+    """A [2, E] tensor of node numbers below `num_nodes`, as int64."""
+    whole("num_nodes", num_nodes)
+    shaped = isinstance(edge_index, Tensor) and edge_index.dim() == 2 and len(edge_index) == 2
+    if not shaped or not (integral(edge_index) or edge_index.numel() == 0):
+        raise ValueError(f"{name} must be an integer tensor of shape [2, edges], not {describe(edge_index)}.")
+    outside = edge_index[(edge_index < 0) | (edge_index >= num_nodes)]
+    if len(outside):
+        raise ValueError(f"{name} has an edge at node {int(outside[0])}, but the nodes run from 0 to {num_nodes - 1}.")
+    return edge_index.long()
+
+
+def features(x: Any, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A finite [n, F] tensor, as `Features`."""
+    if not isinstance(x, Tensor) or x.dim() != 2 or 0 in x.shape:
+        raise ValueError(f"The node features x must be a tensor of shape [nodes, features], not {describe(x)}.")
+    x = Features.of((x if x.layout == torch.strided else x.to_dense()).to(dtype))
+    matrix = sparse_matrix(x)
+    bad = np.flatnonzero(~np.isfinite(matrix.data))
+    if len(bad):
+        node, column = np.searchsorted(matrix.indptr, bad[0], side="right") - 1, matrix.indices[bad[0]]
+        raise ValueError(
+            f"The node features x hold {len(bad)} NaN or infinite values, the first at node {node}, column {column}."
+        )
+    return x
+
+
+def device(name: str | torch.device) -> torch.device:
+    """`auto` is the CPU, where the tuned kernels are. Any other device must be present."""
+    try:
+        wanted = torch.device("cpu" if name == "auto" else name)
+    except (RuntimeError, TypeError):
+        raise ValueError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:0, cuda:1, ...") from None
+    if wanted.type != "cpu" and (wanted.type != "cuda" or (wanted.index or 0) >= torch.cuda.device_count()):
+        raise ValueError(f"Device {name!r} is not available: there is a CPU and {torch.cuda.device_count()} CUDA GPUs.")
+    return wanted

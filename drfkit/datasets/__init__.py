@@ -1,0 +1,20 @@
+"""Real benchmark graphs, generated ones for demos and tests, and the ways to split their nodes."""
+
+from .generated import generate
+from .nodes import DEMO, REAL, MissingData, load, missing_files
+from .splits import SPLITS, TEST, TRAIN, VAL, labels, split_nodes
+
+__all__ = [
+    "DEMO",
+    "REAL",
+    "SPLITS",
+    "TEST",
+    "TRAIN",
+    "VAL",
+    "MissingData",
+    "generate",
+    "labels",
+    "load",
+    "missing_files",
+    "split_nodes",
+]

@@ -1,0 +1,94 @@
+"""Chooses between the plain torch form of an operation and its fused CPU form."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+Array = np.ndarray
+Pullback = Callable[[Array], tuple[Array | None, ...]]
+Rule = Callable[..., tuple[Array, Pullback]]
+
+serial = numba.njit(cache=True, error_model="numpy")
+parallel = numba.njit(cache=True, error_model="numpy", parallel=True)
+
+_plain = ContextVar("plain", default=False)
+
+
+@contextmanager
+def plain() -> Iterator[None]:
+    """Run every operation in its plain torch form, which is slower but twice differentiable."""
+    token = _plain.set(True)
+    try:
+        yield
+    finally:
+        _plain.reset(token)
+
+
+@functools.lru_cache(maxsize=1)
+def _use_threads(threads: int) -> None:
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(threads)  # the two share an OpenMP pool, and starting numba resizes it
+
+
+def follow_torch_threads() -> None:
+    """Make `torch.set_num_threads` the one control of how many cores the kernels take."""
+    _use_threads(torch.get_num_threads())
+
+
+def can_fuse(tensor: Tensor) -> bool:
+    follow_torch_threads()
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not _plain.get()
+
+
+def empty(*shape: int) -> Array:
+    """An uninitialised float32 array that starts on a cache line, which numpy's do not."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+
+
+def as_array(value: Any) -> Any:
+    return value.detach().contiguous().numpy() if isinstance(value, Tensor) else value
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rule: Rule, *args: Any) -> Tensor:
+        out, ctx.pullback = rule(*map(as_array, args))
+        ctx.save_for_backward(*(arg for arg in args if isinstance(arg, Tensor)))
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        if torch.is_grad_enabled():
+            raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
+        _ = ctx.saved_tensors  # raises if an input was changed in place since the forward pass
+        grads = ctx.pullback(as_array(grad))
+        wanted = ctx.needs_input_grad[1:]
+        return None, *(torch.from_numpy(grads[i]) if want else None for i, want in enumerate(wanted))
+
+
+def fused_by(rule: Rule) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
+    """Give the decorated plain operation a fused form, used when its first argument is float32 on the CPU.
+
+    `rule` takes the same positional arguments, tensors as arrays. It returns the output and a function from the
+    output's gradient to the gradients of the leading arguments.
+    """
+
+    def decorate(plain_form: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        @functools.wraps(plain_form)
+        def operation(*args: Any) -> Tensor:
+            if not can_fuse(args[0]):
+                return plain_form(*args)
+            if torch.is_grad_enabled():
+                return _Fused.apply(rule, *args)
+            return torch.from_numpy(rule(*map(as_array, args))[0])
+
+        return operation
+
+    return decorate

@@ -1,0 +1,62 @@
+"""Independent runs that advance together. Every parameter has the run as its first axis."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+class Streams:
+    """A random generator for each run, so that a run draws the same numbers in any batch."""
+
+    def __init__(self, seeds: Iterable[int], phase: int = 0) -> None:
+        self.generators = [np.random.Generator(np.random.SFC64([seed, phase])) for seed in seeds]
+
+    def __len__(self) -> int:
+        return len(self.generators)
+
+    def uniform(self, *shape: int, fan_in: int) -> Tensor:
+        """Initial weights [R, *shape] in ±1/√fan_in, as torch's own layers draw them."""
+        unit = torch.empty(len(self), *shape, dtype=torch.float32)
+        for generator, row in zip(self.generators, unit.numpy(), strict=True):
+            generator.random(dtype=np.float32, out=row)
+        return unit.sub_(0.5).mul_(2 * fan_in**-0.5)
+
+    def affine(self, *outputs: int, inputs: int) -> Tensor:
+        """Initial weights [R, *outputs, inputs + 1] for `kernels.linear`, the bias last."""
+        return self.uniform(*outputs, inputs + 1, fan_in=inputs)
+
+    def gumbel(self, *shape: int) -> Tensor:
+        return torch.from_numpy(np.stack([generator.gumbel(size=shape) for generator in self.generators])).float()
+
+    def survivors(self, dropout: float, *shape: int) -> Tensor:
+        """Dropout's mask [R, *shape], at 16 random bits an entry."""
+        size, threshold = int(np.prod(shape)), min(round(dropout * 2**16), 2**16 - 1)
+        mask = np.empty((len(self), size), bool)
+        for generator, row in zip(self.generators, mask, strict=True):
+            np.greater_equal(generator.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size], threshold, out=row)
+        return torch.from_numpy(mask).view(-1, *shape)
+
+
+class Batch(nn.Module):
+    """What the training loop trains: `model(*inputs)` gives class scores [R, classes, n]."""
+
+    streams: Streams
+
+    def stem(self, *inputs: object) -> tuple[object, ...]:
+        """The first steps, which training and evaluation have in common, so that an epoch takes them once."""
+        return inputs
+
+    def finish(self, *inputs: object) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, *inputs: object) -> Tensor:
+        return self.finish(*self.stem(*inputs))
+
+    def keep(self, runs: np.ndarray) -> None:
+        """Drop all but these runs."""
+        self.streams.generators = [self.streams.generators[run] for run in runs]
+        for module in self.modules():
+            for name, parameter in list(module.named_parameters(recurse=False)):
+                setattr(module, name, nn.Parameter(parameter.detach()[runs]))

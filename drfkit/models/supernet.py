@@ -1,0 +1,153 @@
+"""MpnnDRF, Eq. 7 to 9. One module serves as the supernet of a search and as the fixed model after it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .. import kernels
+from ..kernels import Neighbourhoods
+from .batch import Batch, Streams
+from .controller import Controller, one_hot
+from .fusions import FUSIONS
+from .space import COMBINATIONS, Architecture, Space
+
+
+class Encoder(Batch):
+    """f_θ of Eq. 7: Linear, ReLU, dropout, Linear. Maps x [n, F] to [R, width, n]."""
+
+    def __init__(self, streams: Streams, features: int, hidden: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.streams, self.dropout = streams, dropout
+        self.first = nn.Parameter(streams.uniform(features, hidden, fan_in=features))
+        self.bias = nn.Parameter(streams.uniform(hidden, fan_in=features))
+        self.second = nn.Parameter(streams.affine(width, inputs=hidden))
+
+    def stem(self, x: Tensor) -> tuple[Tensor]:
+        return (kernels.project(self.first, x),)
+
+    def finish(self, z: Tensor) -> Tensor:
+        drops = self.training and self.dropout > 0
+        keep = self.streams.survivors(self.dropout, *z.shape[1:]).to(z.device) if drops else None
+        return kernels.relu_linear(z, self.bias, self.second, keep, 1 / (1 - self.dropout))
+
+
+class LinearHead(nn.Module):
+    """[R, width, n] to [R, classes, n]."""
+
+    def __init__(self, streams: Streams, width: int, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(streams.affine(classes, inputs=width))
+
+    def forward(self, h: Tensor) -> Tensor:
+        return kernels.linear(h, self.weight)
+
+
+class Supernet(Batch):
+    """encoder, then K layers of propagation at `width`, then a fusion, then head.
+
+    The encoder is any `Batch` that gives [R, width, n], and the head any module on that. With `fixed`, run r is the
+    architecture fixed[r]. Without, it samples an architecture while it trains and uses the likeliest to evaluate.
+    """
+
+    def __init__(
+        self,
+        encoder: Batch,
+        head: nn.Module,
+        width: int,
+        layers: int,
+        space: Space,
+        fixed: Sequence[Architecture] | None = None,
+        tau: float = 0.5,
+    ) -> None:
+        super().__init__()
+        self.streams = streams = encoder.streams
+        self.encoder, self.head, self.width, self.layers = encoder, head, width, layers
+        self.controller = Controller(space, layers, streams, tau, fixed)
+        self.gate = nn.Parameter(streams.uniform(layers, 2, width, fan_in=2 * width))
+        self.phi_in = nn.Parameter(streams.affine(2, 16, inputs=1))
+        self.phi_out = nn.Parameter(streams.affine(2, 1, inputs=16))
+        self.merge = nn.Parameter(streams.affine(layers, width, inputs=2 * width))
+        self.update = nn.Parameter(streams.affine(layers, width, inputs=width)) if space.coupled else None
+        self.fusion_weights = nn.ModuleList(
+            nn.ParameterList(fusion.weights(streams, layers + 1, width)) for fusion in FUSIONS.values()
+        )
+
+    def keep(self, runs: np.ndarray) -> None:
+        super().keep(runs)
+        if self.controller.fixed is not None:
+            self.controller.fixed = self.controller.fixed[runs]
+
+    def stem(self, x: Any, graphs: Neighbourhoods) -> tuple[Any, ...]:
+        return graphs, *self.encoder.stem(x)
+
+    def finish(self, graphs: Neighbourhoods, *encoded: Any) -> Tensor:
+        choice, sample = self.controller()
+        states = [self.encoder.finish(*encoded)]
+        phi, gates, merges = self._phi(), self.gate.unbind(1), self._combinations(choice, sample)
+        rivals = np.argwhere(self.controller.allowed[:, :3])
+        for k in range(self.layers):
+            h, decisions = states[-1], slice(4 * k, 4 * k + 3)
+            drawn = None if sample is None else sample[:, :, decisions]
+            message = kernels.propagate(h, gates[k], phi, drawn, graphs, choice[:, decisions], rivals)
+            h = kernels.linear(torch.cat([h, message], dim=1), merges[k])
+            states.append(h if self.update is None else kernels.linear(h, self.update[:, k]).relu())
+        return self.head(self._fuse(torch.stack(states, dim=1), choice[:, -1], sample))
+
+    def _phi(self) -> Tensor:
+        """φ's two linear layers have nothing between them, so they come to a slope and a shift: [R, 2, 2]."""
+        inner, outer = self.phi_in.flatten(0, 1), self.phi_out.flatten(0, 1)  # [2R, 16, 2] and [2R, 1, 17]
+        homogeneous = torch.cat([inner, inner.new_tensor([0, 1]).expand(len(inner), 1, 2)], dim=1)
+        return kernels.linear(homogeneous, outer).view(-1, 2, 2)
+
+    def _combinations(self, choice: np.ndarray, sample: Tensor | None) -> Sequence[Tensor]:
+        """Every `comb` is a matrix on [H ‖ M ‖ 1], so mixing the matrices mixes the outputs. K of [R, C, 2C + 1]."""
+        concat = self.merge.flatten(0, 1)
+        own = torch.eye(self.width, 2 * self.width + 1).to(concat)
+        message = own.roll(self.width, dims=1)
+        matrices = {"sum": own + message, "concat": concat, "none": message}
+        options = torch.stack([matrices[name].expand_as(concat) for name in COMBINATIONS], dim=1)
+        count = len(COMBINATIONS)
+        weights = one_hot(choice[:, 3::4], count, concat) if sample is None else sample[:, :count, 3::4]
+        return kernels.mix(options, weights.mT.flatten(0, 1)).view_as(self.merge).unbind(1)
+
+    def _fuse(self, states: Tensor, choice: np.ndarray, sample: Tensor | None) -> Tensor:
+        """Each run's own fusion. The others only need their values, for the gradient of α."""
+        fusions = [(fusion.apply, list(own)) for fusion, own in zip(FUSIONS.values(), self.fusion_weights, strict=True)]
+        used, counts = np.unique(choice, return_counts=True)
+        if len(used) == 1:
+            apply, weights = fusions[used[0]]
+            out = apply(states, *weights)
+        else:
+            order = torch.from_numpy(np.argsort(choice, kind="stable")).to(states.device)
+            groups = zip(used, order.split(counts.tolist()), states.index_select(0, order).split(counts.tolist()), strict=True)
+            parts = [fusions[i][0](own, *(w.index_select(0, runs) for w in fusions[i][1])) for i, runs, own in groups]
+            out = torch.cat(parts).index_select(0, order.argsort())
+        if sample is None:
+            return out
+        rivals = np.flatnonzero(self.controller.allowed[:, -1]).tolist()
+        with torch.no_grad():
+            values = torch.stack([fusions[i][0](states, *fusions[i][1]) for i in rivals], dim=1)
+        drawn = sample[:, rivals, -1]
+        return out + kernels.mix(values, drawn - drawn.detach())
+
+
+def node_classifier(
+    streams: Streams,
+    features: int,
+    classes: int,
+    layers: int,
+    space: Space,
+    fixed: Sequence[Architecture] | None = None,
+    *,
+    hidden: int = 64,
+    width: int | None = None,
+    dropout: float = 0.5,
+    tau: float = 0.5,
+) -> Supernet:
+    """The paper's model for nodes, which propagates the class scores themselves unless `width` is given."""
+    encoder = Encoder(streams, features, hidden, width or classes, dropout)
+    head = LinearHead(streams, width, classes) if width else nn.Identity()
+    return Supernet(encoder, head, width or classes, layers, space, fixed, tau)

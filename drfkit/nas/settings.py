@@ -1,0 +1,35 @@
+"""The settings of a search."""
+
+from dataclasses import dataclass
+
+from .. import checks
+from ..models.space import Architecture, Space
+from ..training.full_graph import Training
+
+STRATEGIES = ("shortlist", "paper")
+DEPTHS = (2, 4)
+
+
+@dataclass(frozen=True)
+class Search(Training):
+    strategy: str = "shortlist"
+    layers: tuple[int, ...] = DEPTHS
+    space: Space = Space()
+    architecture: Architecture | None = None
+    width: int | None = None
+    k: int | None = None
+    tau: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(
+            strategy=checks.known("strategy", self.strategy, STRATEGIES),
+            layers=tuple(sorted(checks.wholes("layers", self.layers))),
+            space=Space.of(self.space),
+            width=None if self.width is None else checks.whole("width", self.width),
+            k=None if self.k is None else checks.whole("k", self.k),
+            tau=checks.number("tau", self.tau, positive=True),
+        )
+        if self.architecture is not None:
+            named = Architecture.parse(self.architecture)
+            self._set(architecture=named, layers=(len(named.layers),), space=Space.around([named]))

@@ -1,0 +1,149 @@
+"""The one training loop for full graphs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import checks, kernels
+from ..datasets import TEST, TRAIN, VAL
+from ..models.batch import Batch
+from .task import NodeTask
+
+CURVE = ("train_loss", "val_loss", "val", "test", "brier")
+TRAIN_LOSS, VAL_LOSS, VAL_ACCURACY, TEST_ACCURACY, BRIER = range(len(CURVE))
+
+
+@dataclass(frozen=True)
+class Training:
+    """Settings that every model shares. The defaults are the released program's."""
+
+    epochs: int = 500
+    patience: int | None = 100
+    lr: float = 0.01
+    weight_decay: float = 5e-4
+    hidden: int = 64
+    dropout: float = 0.5
+
+    def __post_init__(self) -> None:
+        self._set(
+            epochs=checks.whole("epochs", self.epochs),
+            patience=None if self.patience is None else checks.whole("patience", self.patience),
+            lr=checks.number("lr", self.lr, positive=True),
+            weight_decay=checks.number("weight_decay", self.weight_decay),
+            hidden=checks.whole("hidden", self.hidden),
+            dropout=checks.number("dropout", self.dropout, below=1),
+        )
+
+    def _set(self, **checked: Any) -> None:
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One run at its best epoch: the highest validation accuracy, ties going to the lower validation loss."""
+
+    curve: np.ndarray  # [epochs, CURVE]
+    best: int  # a row of the curve
+    state: dict[str, Tensor]  # as a batch of one run
+    scores: np.ndarray  # [classes, n]
+
+    def __getitem__(self, column: str) -> float:
+        return float(self.curve[self.best, CURVE.index(column)])
+
+    @property
+    def peak_test(self) -> float:
+        return float(self.curve[:, TEST_ACCURACY].max())
+
+
+class _Labels:
+    """The labels of a batch of runs, each with its own split."""
+
+    def __init__(self, y: np.ndarray, parts: np.ndarray, classes: int, device: torch.device) -> None:
+        self.y = y
+        self.masks = parts[:, None] == np.array([[TRAIN], [VAL], [TEST]])  # [R, 3, n]
+        self.sizes = self.masks.sum(-1)
+        self.truth = y == np.arange(classes)[:, None]  # [classes, n]
+        train = self.masks[:, None, TRAIN]
+        self.target = torch.tensor(self.truth & train, dtype=torch.float32, device=device)
+        self.weight = torch.tensor(train / train.sum(-1, keepdims=True), dtype=torch.float32, device=device)
+
+    def gradient(self, scores: Tensor) -> Tensor:
+        """Of Eq. 27, the mean cross entropy over the training nodes."""
+        return (kernels.softmax(scores.detach()) - self.target) * self.weight
+
+    def measure(self, scores: Tensor) -> np.ndarray:
+        """[R, CURVE]. Each entry is summed along its own row, so it does not depend on the batch."""
+        p = kernels.softmax(scores).cpu().numpy()
+        own = (p * self.truth).sum(1)
+        loss = -np.log(np.maximum(own, 1e-26))
+        brier = (p * p).sum(1) - 2 * own + 1
+        correct = (scores.cpu().numpy().argmax(1) == self.y) & np.isfinite(own)
+        with np.errstate(invalid="ignore"):  # there may be no test nodes
+            losses = np.where(self.masks[:, :TEST], loss[:, None], 0).sum(-1) / self.sizes[:, :TEST]
+            accuracies = (self.masks[:, VAL:] & correct[:, None]).sum(-1) / self.sizes[:, VAL:]
+        return np.column_stack([losses, accuracies, (brier * self.masks[:, VAL]).sum(-1) / self.sizes[:, VAL]])
+
+
+def fit(
+    model: Batch, inputs: Sequence[Any], task: NodeTask, seeds: Sequence[int], settings: Training, save: str = ""
+) -> list[Fit]:
+    """Train run r on the split of seeds[r] with Adam. A run leaves the batch when its own patience ends.
+
+    Only tensors whose names start with `save` are kept from the best epoch.
+    """
+    count, classes = len(seeds), task.classes(seeds[0])
+    parts = np.stack([task.parts[seed] for seed in seeds])
+    labels = _Labels(task.y, parts, classes, task.device)
+    active = np.arange(count)
+    curves = np.full((count, settings.epochs, len(CURVE)), np.nan)
+    length, best = np.zeros(count, int), np.zeros(count, int)
+    record = np.tile([-1.0, np.inf], (count, 1))  # the best validation accuracy, and its loss
+    best_scores = np.zeros((count, classes, len(task.y)), np.float32)
+
+    def tensors() -> tuple[list[Tensor], dict[str, Tensor]]:
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        return weights, {name: tensor for name, tensor in model.state_dict().items() if name.startswith(save)}
+
+    weights, state = tensors()
+    moments = [weight.new_zeros(2, *weight.shape) for weight in weights]
+    saved = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in state.items()}
+    with torch.enable_grad():
+        shared = model.stem(*inputs)
+        for epoch in range(settings.epochs):
+            scores = model.train().finish(*shared)
+            grads = torch.autograd.grad(scores, weights, labels.gradient(scores), materialize_grads=True)
+            for weight, grad, moment in zip(weights, grads, moments, strict=True):
+                kernels.adam_step(weight, grad, moment, epoch + 1, settings.lr, settings.weight_decay)
+
+            shared = model.eval().stem(*inputs)
+            with torch.no_grad():
+                scores = model.finish(*shared)
+            curves[active, epoch] = row = labels.measure(scores)
+            length[active] = epoch + 1
+            (accuracy, loss), (top, least) = row[:, [VAL_ACCURACY, VAL_LOSS]].T, record[active].T
+            better = np.flatnonzero(np.isfinite(loss) & ((accuracy > top) | ((accuracy == top) & (loss < least))))
+            if len(better):
+                runs = active[better]
+                best[runs], record[runs, 0], record[runs, 1] = epoch, accuracy[better], loss[better]
+                best_scores[runs] = scores.cpu().numpy()[better]
+                for name, tensor in state.items():
+                    saved[name].view(count, -1)[runs] = tensor.reshape(len(active), -1)[better]
+
+            going = np.flatnonzero(epoch - best[active] < (settings.patience or settings.epochs))
+            if not len(going):
+                break
+            if len(going) < len(active):
+                model.keep(going)
+                active, moments = active[going], [moment[:, going].contiguous() for moment in moments]
+                labels = _Labels(task.y, parts[active], classes, task.device)
+                (weights, state), shared = tensors(), model.stem(*inputs)
+
+    def own(run: int) -> dict[str, Tensor]:
+        return saved if count == 1 else {name: tensor[run : run + 1].clone() for name, tensor in saved.items()}
+
+    return [Fit(curves[run, : length[run]].copy(), int(best[run]), own(run), best_scores[run]) for run in range(count)]

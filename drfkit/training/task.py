@@ -1,0 +1,39 @@
+"""A checked graph with its labels, and each seed's split."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+
+from .. import checks, graphs
+from ..datasets import TEST, TRAIN, VAL, labels, split_nodes
+
+MAX_CLASSES = 1000
+
+
+class NodeTask:
+    def __init__(self, data: Data, split: str | None, seeds: Iterable[int], device: str | torch.device) -> None:
+        if not isinstance(data, Data):
+            raise ValueError(f"data must be one PyG Data object, not {type(data).__name__}.")
+        self.device = checks.device(device)
+        self.x = checks.features(data.x.detach().to(self.device) if torch.is_tensor(data.x) else data.x)
+        if data.num_nodes != len(self.x):
+            raise ValueError(f"The node features x have {len(self.x)} rows, but the graph has {data.num_nodes} nodes.")
+        self.edge_index = graphs.undirected(data.edge_index, len(self.x)).to(self.device)
+        self.y = labels(data)
+        if self.y.max() >= MAX_CLASSES:
+            raise ValueError(f"The labels y must be class numbers below {MAX_CLASSES}, but one is {self.y.max()}.")
+        self.parts = {seed: split_nodes(data, split, seed) for seed in checks.wholes("seeds", seeds, least=0)}
+
+    def _seen(self, seed: int) -> np.ndarray:
+        return self.y[np.isin(self.parts[seed], (TRAIN, VAL))]
+
+    def classes(self, seed: int) -> int:
+        """The number of outputs. Not even this may depend on the test labels."""
+        return int(self._seen(seed).max()) + 1
+
+    def majority(self, seed: int) -> float:
+        """Test accuracy of always answering the largest class among the training and validation nodes."""
+        tested = self.y[self.parts[seed] == TEST]
+        return float((tested == np.bincount(self._seen(seed)).argmax()).mean()) if len(tested) else np.nan

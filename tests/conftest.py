@@ -1,0 +1,16 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+real_data = pytest.mark.skipif(not os.environ.get("DRFKIT_DATA"), reason="DRFKIT_DATA is not set")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DRFKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
