@@ -1,0 +1,40 @@
+"""drfkit: what a graph neural network can see, reproduced and ready for your own graphs."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .datasets import load as load
+    from .models.baselines import register_model as register_model
+    from .models.mpnndrf import MpnnDRF as MpnnDRF
+    from .models.neighbours import register_rewiring as register_rewiring
+    from .models.space import Architecture as Architecture
+    from .models.space import Space as Space
+    from .nas.search import search as search
+
+# Imported on first use, so that `drfkit --help` does not wait for torch.
+_HOMES = {
+    "Architecture": "models.space",
+    "MpnnDRF": "models.mpnndrf",
+    "Space": "models.space",
+    "load": "datasets",
+    "register_model": "models.baselines",
+    "register_rewiring": "models.neighbours",
+    "search": "nas.search",
+}
+_MODULES = ("datasets", "encodings", "kernels", "metrics", "plans", "reporting", "rewiring")
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module 'drfkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 import torch
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackNoConvergence, eigsh
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from . import checks, graphs
@@ -21,15 +22,15 @@ def _smoothest(s: sp.csr_array, count: int) -> np.ndarray:
     n = s.shape[0]
     if n <= max(DENSE_UP_TO, 4 * count):
         return np.linalg.eigh(s.toarray())[1][:, ::-1][:, :count]
-    start = np.random.default_rng(0).normal(size=n)
     try:
-        values, vectors = eigsh(s, count, which="LA", v0=start, ncv=min(n, max(64, 3 * count)), maxiter=RESTARTS)
+        values, vectors = eigsh(s, count, which="LA", rng=0, ncv=min(n, max(64, 3 * count)), maxiter=RESTARTS)
     except ArpackNoConvergence:
         # Lanczos stalls on long, thin graphs, and those are just the ones that factorise cheaply.
-        values, vectors = eigsh(s.tocsc(), count, sigma=1 + 1e-9, v0=start)
+        values, vectors = eigsh(s.tocsc(), count, sigma=1 + 1e-9, rng=0)
     return vectors[:, np.argsort(-values)]
 
 
+@threadpool_limits.wrap(limits=1, user_api="blas")  # among equal eigenvalues, rounding picks the basis
 def laplacian(edge_index: Tensor, num_nodes: int, dim: int) -> Tensor:
     """Unit eigenvectors of L = I − D^-1/2 A D^-1/2 by rising eigenvalue, without the trivial one, as [n, dim].
 

@@ -49,6 +49,11 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("DRFKIT_CACHE") or "~/.cache/drfkit").expanduser()
 
@@ -63,8 +68,8 @@ def cached_tensors(name: str, key: tuple[Any, ...], compute: Callable[[], dict[s
         pass
     tensors = {field: tensor.cpu() for field, tensor in compute().items()}
     try:
-        with atomic(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, allow_pickle=False, **{field: tensor.numpy() for field, tensor in tensors.items()})
+        with atomic(path) as temporary, temporary.open("wb") as sink:
+            np.savez(sink, allow_pickle=False, **{field: tensor.numpy() for field, tensor in tensors.items()})
     except OSError as error:
         warnings.warn(f"Could not write to the cache; set DRFKIT_CACHE to a writable folder. {error}", stacklevel=2)
     return tensors

@@ -29,7 +29,10 @@ class Scene:
     def __init__(self, n, space=EVERYTHING):
         data = generate(n, 0.5, classes=3, degree=3, features=11, words=4)
         self.x = data.x * torch.rand(data.x.shape, generator=torch.Generator().manual_seed(0))
-        self.fast = kernels.Features.of(self.x), neighbourhoods(self.x, data.edge_index, space.neighbours, space.weights)
+        self.fast = (
+            kernels.Features.of(self.x),
+            neighbourhoods(self.x, data.edge_index, space.neighbours, space.weights),
+        )
         self.graphs = [with_loops(rewire(name, self.x, data.edge_index), n) for name in space.neighbours]
         self.encodings = {
             "rel_lepe": encodings.laplacian(data.edge_index, n, 16),
@@ -126,7 +129,9 @@ def test_encoder_width_and_head_are_parameters():
 def test_the_plain_form_keeps_every_tensor_on_the_models_device():
     """The meta device stands in for a GPU: mixing it with CPU tensors is an error just the same."""
     scene = Scene(20)
-    fixed = [Architecture.parse(f"gdc_ppr/rel_lepe/max/concat, first_order/self_gating/mean/sum -> {f}") for f in FUSIONS]
+    fixed = [
+        Architecture.parse(f"gdc_ppr/rel_lepe/max/concat, first_order/self_gating/mean/sum -> {f}") for f in FUSIONS
+    ]
     model = node_classifier(Streams(range(len(fixed))), 11, 3, 2, EVERYTHING, fixed).to("meta")
     out = model(scene.x.to("meta"), scene.fast[1])
     grads = torch.autograd.grad(out.sum(), list(model.parameters()), materialize_grads=True)

@@ -1,7 +1,7 @@
 """Real benchmark graphs, generated ones for demos and tests, and the ways to split their nodes."""
 
 from .generated import generate
-from .nodes import DEMO, REAL, MissingData, load, missing_files
+from .nodes import DEMO, REAL, MissingData, data_fingerprint, load, missing_files, require, title
 from .splits import SPLITS, TEST, TRAIN, VAL, labels, split_nodes
 
 __all__ = [
@@ -12,9 +12,12 @@ __all__ = [
     "TRAIN",
     "VAL",
     "MissingData",
+    "data_fingerprint",
     "generate",
     "labels",
     "load",
     "missing_files",
+    "require",
     "split_nodes",
+    "title",
 ]

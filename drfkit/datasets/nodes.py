@@ -1,7 +1,9 @@
 """The node classification data sets, read from PyG's raw layouts under `DRFKIT_DATA`."""
 
+import functools
 import os
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from torch_geometric.data import Data
 
 from .. import checks, graphs
 from ..kernels.features import sparse_matrix
-from ..storage import cached_tensors
+from ..storage import cached_tensors, fingerprint
 from .generated import generate
 
 
@@ -37,7 +39,9 @@ def _geom_gcn(title: str, folder: str, stem: str, *reader: str) -> Source:
 
 
 def _planetoid(title: str, name: str) -> Source:
-    files = tuple(f"ind.{name.lower()}.{part}" for part in ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index"))
+    files = tuple(
+        f"ind.{name.lower()}.{part}" for part in ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+    )
     origin = "https://github.com/kimiyoung/planetoid (data/)"
     return Source(title, f"Planetoid/{name}/raw", files, ("Planetoid", name), origin)
 
@@ -87,6 +91,30 @@ def missing_files(name: str) -> str | None:
     )
 
 
+def require(names: Iterable[str]) -> None:
+    if problems := [problem for name in dict.fromkeys(names) if (problem := missing_files(name))]:
+        raise MissingData("\n".join(problems))
+
+
+@functools.cache
+def _hash_files(*stamped: tuple[Path, int, int]) -> str:
+    return fingerprint(*(path.read_bytes() for path, _, _ in stamped))
+
+
+def data_fingerprint(name: str) -> str | None:
+    """A hash of the raw files; None if they are absent."""
+    if name in DEMO:
+        return fingerprint(DEMO[name])
+    if missing_files(name):
+        return None
+    paths = [_raw_folder(name) / file for file in REAL[name].files]
+    return _hash_files(*((path, path.stat().st_ctime_ns, path.stat().st_size) for path in paths))
+
+
+def title(name: str) -> str:
+    return REAL[name].title if name in REAL else name
+
+
 def _parse(name: str) -> dict[str, Tensor]:
     """Have PyG read the raw files, without writing beside them. The features come back in sparse form."""
     import torch_geometric.datasets
@@ -115,10 +143,8 @@ def load(name: str) -> Data:
     if name in DEMO:
         fields = generate(**DEMO[name]).to_dict()
     else:
-        if problem := missing_files(name):
-            raise MissingData(problem)
-        raw = tuple((_raw_folder(name) / file).read_bytes() for file in REAL[name].files)
-        fields = cached_tensors(name, raw, lambda: _parse(name))
+        require([name])
+        fields = cached_tensors(name, (data_fingerprint(name),), lambda: _parse(name))
         fields["x"] = torch.zeros(*fields.pop("shape")).index_put_(tuple(fields.pop("entries")), fields.pop("values"))
     published = fields.pop("edge_index")
     return Data(**fields, edge_index=graphs.undirected(published, len(fields["x"])), raw_edge_index=published)

@@ -17,7 +17,9 @@ def labels(data: Data) -> np.ndarray:
     if y is None:
         raise ValueError("The graph has no labels: data.y is missing.")
     if not isinstance(y, Tensor) or y.shape not in ((n,), (n, 1)):
-        raise ValueError(f"The labels y must be a tensor with one class for each of {n} nodes, not {checks.describe(y)}.")
+        raise ValueError(
+            f"The labels y must be a tensor with one class for each of {n} nodes, not {checks.describe(y)}."
+        )
     if y.is_floating_point() and not (y.isfinite() & (y == y.round())).all():
         raise ValueError("The labels y must be whole class numbers. Give an unlabelled node -1, not NaN.")
     if not (y >= 0).any():

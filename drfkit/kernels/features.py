@@ -56,7 +56,7 @@ class Features(Tensor):
 
     @classmethod
     def of(cls, x: Tensor) -> Tensor:
-        """Wrap x without copying it. Features that need a gradient stay as they are, since the sparse path computes none."""
+        """Wrap x without a copy, unless it needs a gradient, which the sparse path does not compute."""
         if _is_sparse(x) or x.requires_grad or x.is_inference():
             return x
         features = x.as_subclass(cls)
@@ -66,9 +66,9 @@ class Features(Tensor):
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is F.linear and not kwargs and _is_sparse(args[0]) and args[1].dim() == 2:
-            x, weight, bias = (*args, None)[:3]
+            x, weight, *bias = args
             out = project(weight.T.unsqueeze(0), x)[0]
-            return out if bias is None else out + bias
+            return out + bias[0] if bias and bias[0] is not None else out
         with torch._C.DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 

@@ -45,7 +45,7 @@ def diagonal_powers(start: Array, index: Array, value: Array, steps: int) -> Arr
     n = len(start) - 1
     out = np.empty((steps, n), np.float32)
     for block in prange(-(-n // LANES)):
-        first = np.int64(block) * LANES
+        first = int(np.int64(block)) * LANES
         x, y = _columns(n), _columns(n)
         for v in range(first, min(n, first + LANES)):
             x[v, v - first] = 1
@@ -84,7 +84,7 @@ def _largest(scores: Array, first: int, name: Array, floor: float, out: Array) -
 
 @parallel
 def largest(scores: Array, first: int, k: int) -> Array:
-    """For scores [blocks, n, B], whose columns are the nodes from `first` on: their k best other nodes [blocks, B, k]."""
+    """The k best other nodes [blocks, B, k] in each column of scores [blocks, n, B]. Column 0 is node `first`."""
     blocks, n, width = scores.shape
     out, name = np.empty((blocks, width, k), np.int64), np.arange(n)
     for block in prange(blocks):
@@ -98,7 +98,7 @@ def largest_of_series(start: Array, index: Array, value: Array, chebyshev: Array
     n = len(start) - 1
     out = np.empty((n, k), np.int64)
     for block in prange(-(-n // LANES)):
-        first = np.int64(block) * LANES
+        first = int(np.int64(block)) * LANES
         last = min(n, first + LANES)
         x, y = _columns(n), _columns(n)
         for j in range(len(chebyshev) - 1, -1, -1):  # Clenshaw's recurrence

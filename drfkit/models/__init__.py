@@ -1,0 +1,1 @@
+"""The networks: MpnnDRF's space and supernet, and the baselines."""

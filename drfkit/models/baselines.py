@@ -37,7 +37,9 @@ class Single(Batch):
 class MLP(nn.Module):
     def __init__(self, features: int, classes: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, classes))
+        self.layers = nn.Sequential(
+            nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, classes)
+        )
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
         return self.layers(x)

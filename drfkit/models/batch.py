@@ -1,6 +1,7 @@
 """Independent runs that advance together. Every parameter has the run as its first axis."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,7 +36,9 @@ class Streams:
         size, threshold = int(np.prod(shape)), min(round(dropout * 2**16), 2**16 - 1)
         mask = np.empty((len(self), size), bool)
         for generator, row in zip(self.generators, mask, strict=True):
-            np.greater_equal(generator.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size], threshold, out=row)
+            np.greater_equal(
+                generator.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size], threshold, out=row
+            )
         return torch.from_numpy(mask).view(-1, *shape)
 
 
@@ -44,14 +47,14 @@ class Batch(nn.Module):
 
     streams: Streams
 
-    def stem(self, *inputs: object) -> tuple[object, ...]:
+    def stem(self, *inputs: Any, **options: Any) -> tuple[Any, ...]:
         """The first steps, which training and evaluation have in common, so that an epoch takes them once."""
         return inputs
 
-    def finish(self, *inputs: object) -> Tensor:
+    def finish(self, *inputs: Any, **options: Any) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, *inputs: object) -> Tensor:
+    def forward(self, *inputs: Any) -> Tensor:
         return self.finish(*self.stem(*inputs))
 
     def keep(self, runs: np.ndarray) -> None:

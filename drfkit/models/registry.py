@@ -1,5 +1,6 @@
 """Named parts, built in or added by the user."""
 
+import inspect
 import re
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -13,6 +14,7 @@ class Registry(Generic[T]):
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.entries: dict[str, T] = {}
+        self.files: dict[str, str] = {}  # where each was registered
         self.built_in: tuple[str, ...] = ()
 
     def register(self, name: str) -> Callable[[T], T]:
@@ -24,7 +26,7 @@ class Registry(Generic[T]):
         def add(entry: T) -> T:
             # Names ignore case, and registering again replaces, as running a notebook cell again should.
             self.entries = {other: kept for other, kept in self.entries.items() if other.lower() != name.lower()}
-            self.entries[name] = entry
+            self.entries[name], self.files[name] = entry, inspect.stack(0)[1].filename
             return entry
 
         return add
@@ -33,6 +35,10 @@ class Registry(Generic[T]):
         """Mark everything registered so far as built in."""
         self.built_in = tuple(self.entries)
         return self.built_in
+
+    @property
+    def added(self) -> list[str]:
+        return [name for name in self.entries if name not in self.built_in]
 
     def __getitem__(self, name: str) -> T:
         return self.entries[checks.known(self.kind, name, self.entries)]

@@ -77,7 +77,9 @@ class Space:
     def __post_init__(self) -> None:
         for dimension in DIMENSIONS:
             given = getattr(self, dimension)
-            names = {_candidate(dimension, name) for name in (given if isinstance(given, list | tuple | set) else [given])}
+            names = {
+                _candidate(dimension, name) for name in (given if isinstance(given, list | tuple | set) else [given])
+            }
             if not names:
                 raise ValueError(f"The space needs at least one candidate for {dimension}.")
             object.__setattr__(self, dimension, tuple(name for name in candidates(dimension) if name in names))
@@ -89,7 +91,9 @@ class Space:
         if isinstance(space, Space):
             return space
         if not isinstance(space, Mapping | None):
-            raise ValueError(f"space must be a Space or a dict such as {{'neighbours': ['first_order']}}, not {space!r}.")
+            raise ValueError(
+                f"space must be a Space or a dict such as {{'neighbours': ['first_order']}}, not {space!r}."
+            )
         legal = [field.name for field in fields(cls)]
         return cls(**{checks.known("dimension", name, legal): value for name, value in (space or {}).items()})
 

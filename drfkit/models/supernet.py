@@ -71,8 +71,8 @@ class Supernet(Batch):
         self.phi_out = nn.Parameter(streams.affine(2, 1, inputs=16))
         self.merge = nn.Parameter(streams.affine(layers, width, inputs=2 * width))
         self.update = nn.Parameter(streams.affine(layers, width, inputs=width)) if space.coupled else None
-        self.fusion_weights = nn.ModuleList(
-            nn.ParameterList(fusion.weights(streams, layers + 1, width)) for fusion in FUSIONS.values()
+        self.fusion_weights = nn.ModuleDict(
+            {name: nn.ParameterList(fusion.weights(streams, layers + 1, width)) for name, fusion in FUSIONS.items()}
         )
 
     def keep(self, runs: np.ndarray) -> None:
@@ -113,23 +113,25 @@ class Supernet(Batch):
         weights = one_hot(choice[:, 3::4], count, concat) if sample is None else sample[:, :count, 3::4]
         return kernels.mix(options, weights.mT.flatten(0, 1)).view_as(self.merge).unbind(1)
 
+    def _fusion(self, option: int, states: Tensor, runs: Tensor | None = None) -> Tensor:
+        name = self.controller.options[-1][option]
+        weights = self.fusion_weights[name].parameters()
+        return FUSIONS[name].apply(states, *(w if runs is None else w.index_select(0, runs) for w in weights))
+
     def _fuse(self, states: Tensor, choice: np.ndarray, sample: Tensor | None) -> Tensor:
-        """Each run's own fusion. The others only need their values, for the gradient of α."""
-        fusions = [(fusion.apply, list(own)) for fusion, own in zip(FUSIONS.values(), self.fusion_weights, strict=True)]
-        used, counts = np.unique(choice, return_counts=True)
+        """Each run's own fusion. Of the others only the values are needed, for the gradient of α."""
+        used, sizes = (part.tolist() for part in np.unique(choice, return_counts=True))
         if len(used) == 1:
-            apply, weights = fusions[used[0]]
-            out = apply(states, *weights)
+            out = self._fusion(used[0], states)
         else:
             order = torch.from_numpy(np.argsort(choice, kind="stable")).to(states.device)
-            groups = zip(used, order.split(counts.tolist()), states.index_select(0, order).split(counts.tolist()), strict=True)
-            parts = [fusions[i][0](own, *(w.index_select(0, runs) for w in fusions[i][1])) for i, runs, own in groups]
-            out = torch.cat(parts).index_select(0, order.argsort())
+            parts = map(self._fusion, used, states.index_select(0, order).split(sizes), order.split(sizes))
+            out = torch.cat(list(parts)).index_select(0, order.argsort())
         if sample is None:
             return out
         rivals = np.flatnonzero(self.controller.allowed[:, -1]).tolist()
         with torch.no_grad():
-            values = torch.stack([fusions[i][0](states, *fusions[i][1]) for i in rivals], dim=1)
+            values = torch.stack([out if used == [i] else self._fusion(i, states) for i in rivals], dim=1)
         drawn = sample[:, rivals, -1]
         return out + kernels.mix(values, drawn - drawn.detach())
 

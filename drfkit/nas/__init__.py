@@ -1,0 +1,1 @@
+"""MpnnDRF's architecture search."""

@@ -39,7 +39,9 @@ def _model(
 ) -> Supernet:
     streams = Streams(seeds, SEARCH if fixed is None else RETRAIN)
     shape = {name: getattr(settings, name) for name in ("hidden", "width", "dropout", "tau")}
-    return node_classifier(streams, task.x.size(1), task.classes(seeds[0]), layers, space, fixed, **shape).to(task.device)
+    return node_classifier(streams, task.x.size(1), task.classes(seeds[0]), layers, space, fixed, **shape).to(
+        task.device
+    )
 
 
 def one_shot(task: NodeTask, graphs: Neighbourhoods, layers: int, settings: Search) -> list[Candidate]:

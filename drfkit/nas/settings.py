@@ -1,6 +1,8 @@
 """The settings of a search."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
+from typing import Any
 
 from .. import checks
 from ..models.space import Architecture, Space
@@ -14,7 +16,7 @@ DEPTHS = (2, 4)
 class Search(Training):
     strategy: str = "shortlist"
     layers: tuple[int, ...] = DEPTHS
-    space: Space = Space()
+    space: Space = field(default_factory=Space)
     architecture: Architecture | None = None
     width: int | None = None
     k: int | None = None
@@ -33,3 +35,7 @@ class Search(Training):
         if self.architecture is not None:
             named = Architecture.parse(self.architecture)
             self._set(architecture=named, layers=(len(named.layers),), space=Space.around([named]))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Keywords for `search`, in JSON's types."""
+        return json.loads(json.dumps(vars(self) | {"space": vars(self.space)}, default=str))

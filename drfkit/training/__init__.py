@@ -1,0 +1,1 @@
+"""Training loops, and the tasks that they train on."""

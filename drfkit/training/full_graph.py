@@ -13,8 +13,8 @@ from ..datasets import TEST, TRAIN, VAL
 from ..models.batch import Batch
 from .task import NodeTask
 
-CURVE = ("train_loss", "val_loss", "val", "test", "brier")
-TRAIN_LOSS, VAL_LOSS, VAL_ACCURACY, TEST_ACCURACY, BRIER = range(len(CURVE))
+CURVE = ("train_loss", "val_loss", "val", "test")
+TRAIN_LOSS, VAL_LOSS, VAL_ACCURACY, TEST_ACCURACY = range(len(CURVE))
 
 
 @dataclass(frozen=True)
@@ -78,15 +78,13 @@ class _Labels:
 
     def measure(self, scores: Tensor) -> np.ndarray:
         """[R, CURVE]. Each entry is summed along its own row, so it does not depend on the batch."""
-        p = kernels.softmax(scores).cpu().numpy()
-        own = (p * self.truth).sum(1)
+        own = (kernels.softmax(scores).cpu().numpy() * self.truth).sum(1)
         loss = -np.log(np.maximum(own, 1e-26))
-        brier = (p * p).sum(1) - 2 * own + 1
         correct = (scores.cpu().numpy().argmax(1) == self.y) & np.isfinite(own)
         with np.errstate(invalid="ignore"):  # there may be no test nodes
             losses = np.where(self.masks[:, :TEST], loss[:, None], 0).sum(-1) / self.sizes[:, :TEST]
             accuracies = (self.masks[:, VAL:] & correct[:, None]).sum(-1) / self.sizes[:, VAL:]
-        return np.column_stack([losses, accuracies, (brier * self.masks[:, VAL]).sum(-1) / self.sizes[:, VAL]])
+        return np.column_stack([losses, accuracies])
 
 
 def fit(
@@ -105,7 +103,7 @@ def fit(
     record = np.tile([-1.0, np.inf], (count, 1))  # the best validation accuracy, and its loss
     best_scores = np.zeros((count, classes, len(task.y)), np.float32)
 
-    def tensors() -> tuple[list[Tensor], dict[str, Tensor]]:
+    def tensors() -> tuple[Sequence[Tensor], dict[str, Tensor]]:
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         return weights, {name: tensor for name, tensor in model.state_dict().items() if name.startswith(save)}
 

@@ -13,7 +13,7 @@ MAX_CLASSES = 1000
 
 
 class NodeTask:
-    def __init__(self, data: Data, split: str | None, seeds: Iterable[int], device: str | torch.device) -> None:
+    def __init__(self, data: Data, split: str | None, seeds: int | Iterable[int], device: str | torch.device) -> None:
         if not isinstance(data, Data):
             raise ValueError(f"data must be one PyG Data object, not {type(data).__name__}.")
         self.device = checks.device(device)

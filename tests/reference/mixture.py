@@ -90,6 +90,6 @@ def full_mixture(model, run, x, graphs, encodings, sample, keep=1):
         m = torch.tensordot(share.flatten(), torch.stack(messages), 1)
         h = comb[0] * (h + m) + comb[1] * affine(torch.cat([h, m], dim=1), model.merge[run, k]) + comb[2] * m
         states.append(h if model.update is None else affine(h, model.update[run, k]).relu())
-    fused = fusions(torch.stack(states), [[w[run] for w in own] for own in model.fusion_weights])
+    fused = fusions(torch.stack(states), [[w[run] for w in own] for own in model.fusion_weights.values()])
     out = torch.tensordot(sample[:8, -1], torch.stack(fused), 1)
     return affine(out, model.head.weight[run]) if hasattr(model.head, "weight") else out

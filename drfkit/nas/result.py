@@ -1,0 +1,80 @@
+"""What a search returns."""
+
+import functools
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from .. import checks
+from ..models.mpnndrf import MpnnDRF
+from ..models.space import Architecture
+from ..training.full_graph import CURVE, Fit
+from ..training.task import NodeTask
+from .settings import Search
+
+
+class SearchResult:
+    """One trained model for each seed.
+
+    `runs` has a row a seed. `test` is the accuracy at the epoch and architecture that validation chose. `peak_test`
+    is that architecture's best test accuracy in any epoch: it flatters, and is there to compare with the paper.
+    `candidates` has a row for each architecture that was retrained, with what validation saw of it.
+    """
+
+    def __init__(
+        self,
+        task: NodeTask,
+        settings: Search,
+        chosen: dict[int, tuple[Architecture, Fit]],
+        tried: list[tuple[Any, ...]],
+    ) -> None:
+        self.settings, self._features = settings, task.x.size(1)
+        self._chosen = chosen
+        self.candidates = pd.DataFrame(tried, columns=["seed", "architecture", "origin", "val", "val_loss", "chosen"])
+        self.runs = pd.DataFrame(
+            {"seed": seed, "layers": len(architecture.layers), "architecture": str(architecture)}
+            | {"val": fit["val"], "test": fit["test"], "peak_test": fit.peak_test, "majority": task.majority(seed)}
+            for seed, (architecture, fit) in self._chosen.items()
+        )
+
+    def _seed(self, seed: int | None) -> int:
+        if seed is not None and checks.whole("seed", seed, least=0) not in self._chosen:
+            raise ValueError(f"No run has seed {seed}. The seeds are {list(self._chosen)}.")
+        return next(iter(self._chosen)) if seed is None else seed
+
+    def fit(self, seed: int | None = None) -> Fit:
+        """A run's training history and weights. Here and below, the run is the first seed's unless one is named."""
+        return self._chosen[self._seed(seed)][1]
+
+    def curve(self, seed: int | None = None) -> pd.DataFrame:
+        """The chosen architecture's retraining, a row an epoch."""
+        curve = self.fit(seed).curve
+        return pd.DataFrame(curve, columns=CURVE, index=pd.RangeIndex(1, len(curve) + 1, name="epoch"))
+
+    def predict_proba(self, seed: int | None = None) -> Tensor:
+        """[n, classes]"""
+        return torch.from_numpy(self.fit(seed).scores).T.softmax(1)
+
+    def predict(self, seed: int | None = None) -> Tensor:
+        """A class for every node, [n]."""
+        return torch.from_numpy(self.fit(seed).scores.argmax(0))
+
+    def model_of(self, seed: int | None = None) -> MpnnDRF:
+        """A run's trained module, on the CPU and in evaluation mode."""
+        architecture, fit = self._chosen[seed := self._seed(seed)]
+        shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
+        model = MpnnDRF(architecture, self._features, len(fit.scores), seed=seed, **shape)
+        model.net.load_state_dict(fit.state)
+        return model.eval()
+
+    @functools.cached_property
+    def model(self) -> MpnnDRF:
+        return self.model_of()
+
+    def __repr__(self) -> str:
+        return self.runs.to_string(index=False, float_format="{:.3f}".format)
+
+    def _repr_html_(self) -> str:
+        return self.runs.to_html(index=False, float_format="{:.3f}".format)

@@ -1,0 +1,68 @@
+"""The default strategy: standard members of the space join what the search found, and validation chooses.
+
+The one-shot search is weak. The encoder fits the training nodes by itself, which leaves α little to learn from.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+import numpy as np
+
+from ..models.space import DIMENSIONS, Architecture, Layer, Space
+from ..training.full_graph import Fit
+
+
+class Origin(StrEnum):
+    NAMED = "named"
+    SEARCHED = "searched"
+    STANDARD = "standard"
+    PLAIN = "plain"  # a standard member with no weights beyond the encoder's
+
+
+SMOOTH = Layer("first_order", "sys_norm", "sum", "none")
+SAGE = Layer("first_order", "non_norm", "mean", "concat")
+
+# Each with its depth (the shallowest or the deepest on offer), and the model that it resembles.
+MEMBERS = (
+    (SMOOTH, min, "first", Origin.PLAIN),  # MLP
+    (SMOOTH, min, "last", Origin.PLAIN),  # GCN
+    (SMOOTH, max, "decay", Origin.PLAIN),  # APPNP
+    (SMOOTH, max, "gpr", Origin.STANDARD),  # GPRGNN
+    (SMOOTH, min, "concat", Origin.STANDARD),  # H2GCN
+    (SAGE, min, "last", Origin.STANDARD),  # GraphSAGE
+)
+
+
+def standard_members(space: Space, depths: tuple[int, ...]) -> dict[Architecture, Origin]:
+    """`MEMBERS`, with any choice that the user ruled out replaced by the first that they allow."""
+
+    def allowed(dimension: str, name: str) -> str:
+        options = getattr(space, dimension)
+        return name if name in options or options == getattr(Space(), dimension) else options[0]
+
+    members: dict[Architecture, Origin] = {}
+    for layer, depth, fusion, origin in MEMBERS:
+        layers = (Layer(*map(allowed, DIMENSIONS, layer)),) * depth(depths)
+        members.setdefault(Architecture(layers, allowed("fusions", fusion), space.coupled), origin)
+    return members
+
+
+def choose(
+    fits: Mapping[Architecture, Fit], origins: Mapping[Architecture, Origin], nodes: np.ndarray, y: np.ndarray
+) -> Architecture:
+    """The best on the validation `nodes`, whose labels are `y`: by accuracy, then by loss.
+
+    The best plain member holds its place unless it is beaten by more than one standard error, node for node. On a
+    few dozen validation nodes, the best of many similar candidates is mostly the luckiest.
+    """
+    ranked = sorted(fits, key=lambda architecture: (-fits[architecture]["val"], fits[architecture]["val_loss"]))
+    holder = next((architecture for architecture in ranked if origins[architecture] == Origin.PLAIN), ranked[0])
+
+    def right(architecture: Architecture) -> np.ndarray:
+        return (fits[architecture].scores[:, nodes].argmax(0) == y).astype(int)
+
+    for rival in ranked[: ranked.index(holder)]:
+        gains = right(rival) - right(holder)
+        if gains.sum() > np.sqrt(np.count_nonzero(gains)):  # the standard error of a sign test
+            return rival
+    return holder

@@ -1,0 +1,126 @@
+"""The parameters that notebooks share, checked. papermill hands lists over as text, so text is accepted everywhere."""
+
+import ast
+import importlib.util
+import inspect
+import re
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import checks
+from ..storage import fingerprint
+
+PROFILES = ("demo", "quick", "paper")
+
+
+def items(value: Any) -> list[str]:
+    """None, one value, a list, or text such as "a,b" or "[a, b]"."""
+    if value is None:
+        return []
+    parts = value if isinstance(value, list | tuple | range) else str(value).strip("[] ").split(",")
+    return [text for part in parts if (text := str(part).strip("'\" "))]
+
+
+def _seeds(value: Any) -> tuple[int, ...]:
+    seeds: list[int] = []
+    for item in items(value):
+        span = re.fullmatch(r"(\d+)(?:-(\d+))?", item)
+        if not span or not (found := range(int(span[1]), int(span[2] or span[1]) + 1)):
+            raise ValueError(f"seeds must be whole numbers, as in 0,1,2 or 0-9, not {value!r}.")
+        seeds += found
+    return tuple(dict.fromkeys(seeds))
+
+
+def _literal(text: str) -> Any:
+    """A number, None, True or False, a list of numbers, or else the text itself."""
+    text = text.strip()
+    try:
+        return ast.literal_eval(text.capitalize() if text.isalpha() else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _overrides(value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping | None):
+        return dict(value or {})
+    # Only a comma before `name=` starts a setting, which leaves lists such as layers=2,4 whole.
+    pairs = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", str(value).strip(", ")) if part]
+    if not all(equals and "=" not in text for _, equals, text in pairs):
+        raise ValueError(f"overrides must read like 'lr=0.003,layers=2,4', not {value!r}.")
+    return {name.strip(): _literal(text) for name, _, text in pairs}
+
+
+def load_plugin(file: str | Path) -> None:
+    """Run a Python file, so that its `register_model` and `register_rewiring` calls take effect."""
+    path = Path(file).expanduser().absolute()
+    spec = importlib.util.spec_from_file_location(f"drfkit_plugin_{fingerprint(str(path))}", path)
+    if spec is None or not path.is_file():
+        raise ValueError(f"plugins must name Python files, and there is none at {path}.")
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    # From the source itself: Python's bytecode cache misses an edit within one second, and records are keyed on this.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+
+
+@dataclass(frozen=True)
+class Request:
+    profile: str
+    out: Path
+    device: str
+    tables: list[str]
+    datasets: list[str]
+    models: list[str]
+    seeds: tuple[int, ...]
+    overrides: dict[str, Any]
+    tag: str
+    force: bool
+
+    @classmethod
+    def parse(
+        cls,
+        profile: str = "demo",
+        out: str | Path = "reports",
+        device: str = "auto",
+        tables: Any = None,
+        datasets: Any = None,
+        models: Any = None,
+        seeds: Any = None,
+        overrides: Any = None,
+        tag: Any = None,
+        plugins: Any = None,
+        force: Any = False,
+    ) -> "Request":
+        """Check the parameters and load the plugins. Overrides without a tag get one made from them."""
+        checks.device(device)
+        changes, tag = _overrides(overrides), "" if tag is None else str(tag)
+        if changes and not tag:
+            words = re.sub(r"[^\w.]+", "-", "-".join(f"{name}-{value}" for name, value in changes.items())).strip("-")
+            tag = words if len(words) <= 40 else fingerprint(words)[:8]
+        if not re.fullmatch(r"[\w.+-]{0,100}", tag):
+            raise ValueError(f"tag becomes part of a folder's name, so use letters, digits and _ . + -, not {tag!r}.")
+        folder = Path(str(out)).expanduser()
+        if folder.exists() and not folder.is_dir():
+            raise ValueError(f"out must be a folder, but {folder} is a file.")
+        for plugin in items(plugins):
+            load_plugin(plugin)
+        forced = checks.known("value for force", force, ("true", "false")) == "true"
+        parts = items(tables), items(datasets), items(models), _seeds(seeds)
+        return cls(checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced)
+
+
+def choose(kind: str, asked: list[str], legal: Collection[str], default: Collection[str] | None = None) -> list[str]:
+    """The names asked for, or else `default`, which is all legal ones unless given."""
+    return list(dict.fromkeys(checks.known(kind, name, legal) for name in asked)) or list(default or legal)
+
+
+def parameters(namespace: dict[str, Any]) -> dict[str, Any]:
+    """A notebook's parameters, from its `globals()`. Refuses a mistyped one, which plain papermill only warns of."""
+    legal = list(inspect.signature(Request.parse).parameters)
+    for cell in namespace.get("In", ()):
+        if cell.startswith("# Parameters\n"):  # as papermill heads the cell that it injects
+            for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE):
+                if checks.known("parameter", name, legal) != name:
+                    raise ValueError(f"Unknown parameter {name!r}. Did you mean {name.lower()!r}?")
+    return {name: namespace[name] for name in legal if name in namespace}

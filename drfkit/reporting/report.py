@@ -1,0 +1,60 @@
+"""A notebook's report: what it shows in the notebook, it also writes to its folder."""
+
+from types import ModuleType
+
+import pandas as pd
+from IPython.display import Image, Markdown
+from matplotlib.figure import Figure
+
+from ..plans import Plan
+from ..runs import Tally
+from ..storage import atomic, write_text
+from . import tables
+from .scoreboard import claims_table, write_scoreboard
+
+DEMO_NOTICE = "**This is a demo on generated graphs. It shows that the code runs, and says nothing about the paper.**"
+
+
+class Report:
+    def __init__(self, plan: Plan, title: str) -> None:
+        request, self.plan, self.folder = plan.request, plan, plan.folder
+        self.parts = [f"# {title}", f"Profile `{request.profile}`. {plan.budget}"]
+        if request.profile == "demo":
+            self.parts.insert(1, DEMO_NOTICE)
+        if request.tag:
+            changes = "; ".join(f"{name} = {value}" for name, value in request.overrides.items()) or "none"
+            self.parts.append(tables.escape(f"Tagged {request.tag}, so it earns no verdict. Overrides: {changes}."))
+
+    def text(self, *paragraphs: str) -> Markdown:
+        self.parts += paragraphs
+        return Markdown("\n\n".join(paragraphs))
+
+    def table(
+        self, name: str, title: str, caption: str, shown: pd.DataFrame, tidy: pd.DataFrame | None = None
+    ) -> Markdown:
+        """`shown` goes to Markdown and LaTeX. The CSV takes the numbers behind it, if given as `tidy`."""
+        write_text(self.folder / f"{name}.csv", (shown if tidy is None else tidy).round(4).to_csv(index=False))
+        write_text(self.folder / f"{name}.tex", tables.latex(shown))
+        shown_here = self.text(f"## {title}", caption, tables.markdown(shown))
+        self.parts.append(f"[CSV]({name}.csv), [LaTeX]({name}.tex)")
+        return shown_here
+
+    def figure(self, name: str, title: str, caption: str, figure: Figure) -> Image:
+        self.parts += [f"## {title}", caption, f"![{title}]({name}.png)", f"[PDF]({name}.pdf)"]
+        with atomic(self.folder / f"{name}.pdf") as temporary:
+            figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})  # so that reruns change no byte
+        with atomic(self.folder / f"{name}.png") as temporary:
+            figure.savefig(temporary, format="png", dpi=130)
+        return Image(data=(self.folder / f"{name}.png").read_bytes())
+
+    def verdicts(self, notebook: ModuleType) -> Markdown:
+        """The scoreboard's claims for this notebook's module, if this report may earn any."""
+        if self.plan.request.profile == "demo" or self.plan.request.tag:
+            return self.text("## Verdict", "None: only real data under unchanged settings earns one.")
+        return self.text("## Verdict", tables.markdown(claims_table(self.plan.request.out, [notebook])))
+
+    def save(self, tally: Tally) -> None:
+        """Write the report's README, and bring the scoreboard up to date."""
+        write_text(self.folder / "README.md", "\n\n".join([*self.parts, str(tally)]) + "\n")
+        write_scoreboard(self.plan.request.out)
+        print(tally, f"The report is {self.folder / 'README.md'}.")

@@ -1,0 +1,47 @@
+"""`<out>/README.md` and `<out>/scoreboard.csv`: every claim and published number, with its verdict."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+import pandas as pd
+
+from ..storage import atomic, write_text
+from . import figures, node_classification, receptive_fields, tables, verdicts
+
+NOTEBOOKS = (receptive_fields, node_classification)
+COLUMNS = (
+    "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict"
+)
+
+
+def scoreboard(out: Path) -> pd.DataFrame:
+    """A row for every published number. Demos and runs with changed settings never count."""
+    rows = pd.concat([notebook.scoreboard_rows(out) for notebook in NOTEBOOKS], ignore_index=True)
+    return rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)
+
+
+def claims_table(out: Path, notebooks: Sequence[ModuleType] = NOTEBOOKS) -> pd.DataFrame:
+    rows = [claim for notebook in notebooks for claim in notebook.claims(out)]
+    return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])
+
+
+def write_scoreboard(out: Path) -> None:
+    rows = scoreboard(out)
+    write_text(out / "scoreboard.csv", rows.to_csv(index=False, float_format="%.10g"))
+    parts = ["# Scoreboard", "## Claims of MpnnDRF (KDD 2023)", tables.markdown(claims_table(out))]
+
+    scores = rows[(rows.metric == "accuracy") & (rows.runs > 0)]
+    if len(scores):
+        with atomic(out / "scoreboard.png") as temporary:
+            figures.ours_against_theirs(scores).savefig(temporary, format="png", dpi=130)
+        parts.append("![Our accuracy against the published one](scoreboard.png)")
+
+    counts = pd.crosstab(rows.table, rows.verdict).rename_axis(columns=None).reset_index(names="Table")
+    parts += ["## Published numbers", "[scoreboard.csv](scoreboard.csv) has a row for each.", tables.markdown(counts)]
+    reports = sorted(
+        path.relative_to(out) for profile in ("paper", "quick", "demo") for path in out.glob(f"{profile}/*/README.md")
+    )
+    links = (f"- [{tables.escape(path.parent.as_posix())}]({path.as_posix()})" for path in reports)
+    parts += ["## Reports", "\n".join(links), "## The rule", verdicts.RULE]
+    write_text(out / "README.md", "\n\n".join(parts) + "\n")

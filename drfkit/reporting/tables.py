@@ -1,0 +1,40 @@
+"""The one way to draw a table, in Markdown and in LaTeX."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from .. import datasets
+
+
+def score_text(cell: Any) -> str:
+    """Mean ± deviation (runs)."""
+    deviation = "" if pd.isna(cell.std) else f" ± {cell.std:.2f}"
+    return f"{cell.mean:.2f}{deviation}" + ("" if pd.isna(cell.runs) else f" ({cell.runs})")
+
+
+def comparison(tidy: pd.DataFrame, text: Callable[[Any], str] = score_text) -> pd.DataFrame:
+    """Lay out `results.side_by_side`: a row for each model and source, a column for each data set."""
+    titles = [datasets.title(name) for name in tidy.dataset.cat.categories]
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for cell in tidy.itertuples():
+        row = rows.setdefault((cell.model, cell.source), {"Model": cell.model, "Source": cell.source})
+        row[datasets.title(cell.dataset)] = cell.note if pd.isna(cell.mean) else text(cell)
+    return pd.DataFrame(rows.values(), columns=["Model", "Source", *titles]).fillna("–")
+
+
+def escape(text: object) -> str:
+    """Text that Markdown shows as it is. An underscore within a word needs no escape."""
+    return re.sub(r"([\\`*|<\[\]$~&]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(str(text).split()))
+
+
+def markdown(table: pd.DataFrame) -> str:
+    rows = [map(escape, table.columns), ["---"] * table.shape[1], *(map(escape, row) for row in table.to_numpy())]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def latex(table: pd.DataFrame) -> str:
+    """Needs the booktabs package."""
+    return table.to_latex(index=False, escape=True).replace("±", r"$\pm$").replace("–", "--")

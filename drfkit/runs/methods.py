@@ -1,0 +1,89 @@
+"""What a run does. Each method turns a graph, settings and seeds into one result a seed."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch_geometric.data import Data
+
+from .. import metrics, rewiring
+from ..models.baselines import MODELS
+from ..models.neighbours import REWIRINGS
+from ..nas.search import search
+from ..storage import PREPROCESSING_REVISION, fingerprint
+from ..training.baseline import fit_baseline
+from ..training.full_graph import CURVE, Fit, Training
+from ..training.task import NodeTask
+
+# Raise a revision when the numerics change. Records of another revision are not counted.
+TRAINING_REVISION = 1
+REVISIONS = {"mpnndrf": 1, "mlp": 1, "gcn": 1, "majority": 1, "statistics": 1}
+
+CURVE_POINTS = 16
+
+Results = Iterator[dict[str, Any]]
+
+
+def _trained(fit: Fit) -> dict[str, Any]:
+    length = len(fit.curve)
+    rows = np.union1d(np.geomspace(1, length, CURVE_POINTS).round().astype(int) - 1, fit.best)
+    curve = {"epoch": (rows + 1).tolist()} | dict(zip(CURVE, fit.curve[rows].T.round(4).tolist(), strict=True))
+    scores = {"val": fit["val"], "test": fit["test"], "peak_test": fit.peak_test}
+    return {"scores": scores, "best_epoch": fit.best + 1, "epochs_run": length, "curve": curve}
+
+
+def _mpnndrf(data: Data, seeds: Sequence[int], device: str, **settings: Any) -> Results:
+    result = search(data, seeds=seeds, device=device, **settings)
+    for run in result.candidates[result.candidates.chosen].itertuples():
+        yield {"architecture": run.architecture, "origin": run.origin} | _trained(result.fit(run.seed))
+
+
+def _majority(data: Data, seeds: Sequence[int], device: str, split: str) -> Results:
+    task = NodeTask(data, split, seeds, device)
+    for seed in seeds:
+        yield {"scores": dict.fromkeys(("test", "peak_test"), task.majority(seed))}
+
+
+def _statistics(data: Data, seeds: Sequence[int], device: str) -> Results:
+    """Tables 2 and 7. They count an edge as half its entries in the symmetric matrix, rounding down."""
+    n = data.num_nodes
+    naive, pruned = (rewiring.two_hop(data.edge_index, n, pruned).size(1) // 2 for pruned in (False, True))
+    sizes = {"nodes": n, "edges": data.num_edges // 2, "features": data.num_features, "classes": len(data.y.unique())}
+    two_hop = {"naive": naive, "pruned": pruned, "ratio": 100 * pruned / naive}
+    yield {"scores": {"homophily": metrics.homophily(data.raw_edge_index, data.y)} | sizes | two_hop}
+
+
+METHODS: dict[str, Callable[..., Results]] = {"mpnndrf": _mpnndrf, "majority": _majority, "statistics": _statistics}
+
+
+def results(method: str, data: Data, seeds: Sequence[int], device: str, settings: dict[str, Any]) -> Results:
+    """One result a seed, in order. Any method not in `METHODS` is a registered model."""
+    if method in METHODS:
+        return METHODS[method](data, seeds, device, **settings)
+    training = dict(settings)
+    task = NodeTask(data, training.pop("split"), seeds, device)
+    return (_trained(fit_baseline(method, task, seed, Training(**training))) for seed in seeds)
+
+
+def _source_hash(entry: Callable[..., Any], registered_in: str) -> str:
+    """Of the whole file that registered it, which may hold its helpers; in a notebook, of the definition alone."""
+    if Path(registered_in).is_file():
+        return fingerprint(Path(registered_in).read_bytes())
+    try:
+        return fingerprint(inspect.getsource(entry))
+    except (OSError, TypeError) as error:
+        raise ValueError(
+            f"A record needs the source of {entry!r}. Put it in a file and name that in plugins."
+        ) from error
+
+
+def revisions(method: str, settings: dict[str, Any]) -> dict[str, int | str]:
+    """Everything in the code that a method's results depend on."""
+    found: dict[str, int | str] = {"preprocessing": PREPROCESSING_REVISION, "training": TRAINING_REVISION}
+    found["method"] = REVISIONS.get(method) or _source_hash(MODELS[method], MODELS.files[method])
+    for name in settings.get("space", {}).get("neighbours", ()):
+        if name not in REWIRINGS.built_in:
+            found[f"rewiring {name}"] = _source_hash(REWIRINGS[name], REWIRINGS.files[name])
+    return found

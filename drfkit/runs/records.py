@@ -1,0 +1,87 @@
+"""Run records: one small JSON file for each (method, settings, data set, seed)."""
+
+import functools
+import json
+import math
+import platform
+import subprocess
+import warnings
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .. import __version__, datasets
+from ..storage import fingerprint, write_text
+from .methods import revisions
+
+FORMAT = 1
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A run without its seed. `settings` is complete and made of JSON types."""
+
+    method: str
+    dataset: str
+    settings: dict[str, Any]
+
+    @functools.cached_property
+    def revisions(self) -> dict[str, int | str]:
+        return revisions(self.method, self.settings)
+
+    def path(self, out: Path, seed: int | str, data: str) -> Path:
+        """Settings, revisions and the data's fingerprint are all in the name, so a stale record is never found."""
+        key = fingerprint(json.dumps([self.settings, self.revisions], sort_keys=True))[:10]
+        return out / "runs" / self.dataset / self.method / f"{key}-{data[:10]}-{seed}.json"
+
+
+@functools.cache
+def _provenance() -> dict[str, Any]:
+    checkout, commit = Path(__file__).parents[2], None
+    if (checkout / ".git").exists():
+        git = ["git", "-C", str(checkout)]
+        commit = subprocess.run([*git, "rev-parse", "--short", "HEAD"], capture_output=True, text=True).stdout.strip()
+        if subprocess.run([*git, "status", "--porcelain", "drfkit"], capture_output=True).stdout:
+            commit += "-modified"
+    libraries = {name: metadata.version(name) for name in ("torch", "torch_geometric", "numba", "numpy", "scipy")}
+    return {"versions": {"drfkit": __version__, "python": platform.python_version(), **libraries}, "commit": commit}
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_record(out: Path, cell: Cell, seed: int, data: str, result: dict[str, Any]) -> None:
+    identity = {"format": FORMAT, "method": cell.method, "dataset": cell.dataset, "seed": seed}
+    record = identity | {"settings": cell.settings, "data": data, "revisions": cell.revisions} | result | _provenance()
+    lines = (f"{json.dumps(key)}: {json.dumps(_without_nan(value))}" for key, value in record.items())
+    write_text(cell.path(out, seed, data), "{\n  " + ",\n  ".join(lines) + "\n}\n")
+
+
+def read_cell(out: Path, cell: Cell) -> dict[int, Record]:
+    """The cell's current records, by seed. Where the data is absent, records of any version of it count."""
+    pattern = cell.path(out, "*", datasets.data_fingerprint(cell.dataset) or "*")
+    found = {}
+    for path in sorted(pattern.parent.glob(pattern.name)):
+        try:
+            record = json.loads(path.read_bytes())
+            version, seed, _, _ = (
+                record["format"],
+                int(record["seed"]),
+                dict(record["scores"]),
+                float(record["seconds"]),
+            )
+        except (ValueError, KeyError, TypeError):
+            warnings.warn(f"The record {path} is damaged and is not counted.", stacklevel=2)
+            continue
+        if version > FORMAT:
+            raise ValueError(f"{path} has record format {version}, but this drfkit reads up to {FORMAT}. Upgrade it.")
+        found[seed] = record
+    return dict(sorted(found.items()))

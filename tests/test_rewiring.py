@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+import scipy.linalg
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
+
+from drfkit import encodings, graphs, metrics, rewiring
+from drfkit.datasets import generate
+
+from . import strategies
+from .strategies import dense, path
+
+
+def normalised(a):
+    scale = np.maximum(a.sum(1), 1) ** -0.5
+    return scale[:, None] * a * scale
+
+
+def assert_top_k(edge_index, scores, allowed, k, tolerance):
+    """Each node has its k best allowed senders, once each."""
+    for v in range(len(scores)):
+        senders = edge_index[0, edge_index[1] == v].numpy()
+        best = np.sort(scores[v, allowed[v]])[::-1][:k]
+        assert len(set(senders)) == len(senders) == len(best)
+        assert allowed[v, senders].all()
+        np.testing.assert_allclose(np.sort(scores[v, senders])[::-1], best, atol=tolerance)
+
+
+@given(strategies.graphs(), st.booleans())
+def test_two_hop_counts_walks(graph, pruned):
+    a = dense(*graph)
+    assert rewiring.two_hop(*graph, pruned).T.tolist() == np.argwhere(a @ a >= 1 + pruned).tolist()
+
+
+def test_two_hop_in_blocks_is_the_same(monkeypatch):
+    data = generate(200, 0.5)
+    whole = rewiring.two_hop(data.edge_index, 200)
+    monkeypatch.setattr(rewiring, "WALKS_AT_ONCE", 100)
+    assert torch.equal(rewiring.two_hop(data.edge_index, 200), whole)
+
+
+@given(st.sampled_from([1, 2, 7, 70, 300]), st.integers(1, 20), st.integers(1, 9), st.floats(0, 1))
+def test_knn_is_cosine(n, features, k, density):
+    rng = np.random.default_rng(n + features)
+    x = rng.normal(size=(n, features)) * (rng.random((n, features)) < density)
+    unit = x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-30)
+    assert_top_k(rewiring.knn(torch.tensor(x), k), unit @ unit.T, ~np.eye(n, dtype=bool), k, 1e-5)
+
+
+def test_knn_breaks_ties_towards_the_lower_node():
+    assert rewiring.knn(torch.ones(4, 3), 2).tolist() == [[1, 2, 0, 2, 0, 1, 0, 1], [0, 0, 1, 1, 2, 2, 3, 3]]
+
+
+@given(strategies.graphs(most=40), st.integers(1, 6), st.sampled_from(["ppr", "heat"]))
+def test_diffusion_agrees_with_the_closed_forms(graph, k, kernel):
+    identity = np.eye(graph[1])
+    t = normalised(np.maximum(dense(*graph), identity))
+    exact = 0.15 * np.linalg.inv(identity - 0.85 * t) if kernel == "ppr" else scipy.linalg.expm(4 * (t - identity))
+    component = connected_components(t)[1]
+    reachable = (component[:, None] == component) & (identity == 0)
+    assert_top_k(rewiring.diffusion(*graph, k, kernel), exact, reachable, k, 2e-6)
+
+
+@given(strategies.graphs(most=40), st.integers(1, 9))
+def test_random_walk_is_the_return_probability(graph, steps):
+    a = dense(*graph)
+    walk = a / np.maximum(a.sum(0), 1)
+    exact = np.stack([np.diag(np.linalg.matrix_power(walk, k + 1)) for k in range(steps)], axis=1)
+    np.testing.assert_allclose(encodings.random_walk(*graph, steps), exact, atol=1e-6)
+
+
+def assert_eigenvectors(edge_index, n, dim):
+    a, found = dense(edge_index, n), encodings.laplacian(edge_index, n, dim).numpy()
+    count, component = connected_components(a)
+    assert found.shape == (n, dim)
+    for nodes in (np.flatnonzero(component == c) for c in range(count)):
+        laplacian = np.eye(len(nodes)) - normalised(a[np.ix_(nodes, nodes)])
+        values = np.linalg.eigvalsh(laplacian)[1 : dim + 1]
+        vectors, padding = np.split(found[nodes], [len(values)], axis=1)
+        np.testing.assert_allclose(laplacian @ vectors, vectors * values, atol=1e-6)
+        np.testing.assert_allclose(vectors.T @ vectors, np.eye(len(values)), atol=1e-5)
+        assert not padding.any()
+
+
+@given(strategies.graphs(), st.integers(1, 8))
+def test_laplacian_on_tiny_and_disconnected_graphs(graph, dim):
+    assert_eigenvectors(*graph, dim)
+
+
+@pytest.mark.parametrize("restarts", [300, 1])
+@pytest.mark.parametrize("kind", ["path", "cycle", "star", "random"])
+def test_laplacian_on_large_graphs_even_if_lanczos_gives_up(kind, restarts, monkeypatch):
+    monkeypatch.setattr(encodings, "RESTARTS", restarts)
+    shapes = {
+        "path": path(700),
+        "cycle": path(701) % 700,
+        "star": path(700) * torch.tensor([[0], [1]]),
+        "random": generate(700, 0.5).edge_index,
+    }
+    assert_eigenvectors(shapes[kind], 700, 8)
+    assert torch.equal(encodings.laplacian(shapes[kind], 700, 8), encodings.laplacian(shapes[kind], 700, 8))
+
+
+def test_homophily_skips_unlabelled_nodes():
+    assert metrics.homophily(path(5), torch.tensor([0, 0, 1, 1, -1])) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: rewiring.two_hop(path(5), 4), "node 4"),
+        (lambda: rewiring.diffusion(-path(5), 5, 2), "node -1"),
+        (lambda: rewiring.diffusion(path(5), 5, 2, "hot"), "Unknown kernel 'hot'"),
+        (lambda: rewiring.diffusion(path(5), 5, 2, teleport=1e-6), "spreads too far"),
+        (lambda: rewiring.knn(torch.ones(3, 2), 0), "k must be"),
+        (lambda: rewiring.knn(torch.tensor([[1.0], [torch.inf]]), 1), "node 1, column 0"),
+        (lambda: encodings.laplacian(path(5).T, 5, 2), r"shape \[2, edges\]"),
+        (lambda: encodings.random_walk(path(5).float(), 5, 2), "integer tensor"),
+        (lambda: graphs.undirected(path(1), 0), "num_nodes"),
+    ],
+)
+def test_bad_input_names_the_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
