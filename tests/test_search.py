@@ -14,6 +14,7 @@ from drfkit.training.baseline import fit_baseline
 from drfkit.training.full_graph import Fit, Training
 from drfkit.training.task import NodeTask
 
+from .benchmarks.default_search import accuracies
 from .conftest import real_data
 
 SHORT = {"epochs": 25, "patience": 8, "layers": (1, 2)}
@@ -150,11 +151,8 @@ def test_a_plain_member_holds_unless_beaten_by_a_standard_error(wins, losses, ch
 
 
 def lead_over_baselines(data, seeds, **settings):
-    task = NodeTask(data, "stratified", seeds, "cpu")
-    rivals = [
-        np.mean([fit_baseline(name, task, s, Training(**settings))["test"] for s in seeds]) for name in ("mlp", "gcn")
-    ]
-    return drfkit.search(data, seeds=seeds, split="stratified", **settings).runs.test.mean() - max(rivals)
+    *rivals, ours = accuracies(data, seeds, **settings)
+    return ours - max(rivals)
 
 
 @pytest.mark.parametrize(

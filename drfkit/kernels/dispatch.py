@@ -64,7 +64,7 @@ class _Fused(torch.autograd.Function):
         return torch.from_numpy(out)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
         _ = ctx.saved_tensors  # raises if an input was changed in place since the forward pass
