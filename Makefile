@@ -11,6 +11,9 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+	@# On copies, so that every notebook trains afresh and leaves nothing behind.
+	copies=$$(mktemp -d) && trap 'rm -r "$$copies"' EXIT && cp notebooks/*.ipynb "$$copies" && \
+		DRFKIT_CACHE="$$copies/cache" $(BIN)/pytest --nbval-lax --nbval-current-env "$$copies"
 
 lab: .venv/installed
 	$(BIN)/jupyter lab notebooks

@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from drfkit.models.baselines import MODELS
+from drfkit.models.neighbours import REWIRINGS
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +17,10 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRFKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _own_registries(monkeypatch):
+    """What a test registers ends with it."""
+    for registry in (MODELS, REWIRINGS):
+        monkeypatch.setattr(registry, "entries", dict(registry.entries))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import checks
+from ..locations import NOTEBOOKS
 from ..storage import fingerprint
 
 PROFILES = ("demo", "quick", "paper")
@@ -101,6 +102,8 @@ class Request:
         if not re.fullmatch(r"[\w.+-]{0,100}", tag):
             raise ValueError(f"tag becomes part of a folder's name, so use letters, digits and _ . + -, not {tag!r}.")
         folder = Path(str(out)).expanduser()
+        if folder == Path("reports") and Path.cwd() == NOTEBOOKS:  # JupyterLab starts a kernel beside its notebook
+            folder = ".." / folder
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"out must be a folder, but {folder} is a file.")
         for plugin in items(plugins):

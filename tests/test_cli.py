@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from drfkit import launch
+from drfkit.cli import app
+from drfkit.locations import NOTEBOOKS
+from drfkit.plans import PLANS
+
+from .test_runs import PLUGIN
+
+PART = ["-p", "datasets", "demo_homophilic", "-p", "seeds", "0,1", "-p", "overrides", "epochs=3,lr=0.02"]
+
+
+def python(*arguments, cwd):
+    return subprocess.run([sys.executable, "-m", *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+
+
+def test_run_uses_its_own_interpreter_and_plain_papermill_reuses_its_records(tmp_path, monkeypatch):
+    foreign = tmp_path / "jupyter/kernels/python3"
+    foreign.mkdir(parents=True)
+    (foreign / "kernel.json").write_text(json.dumps({"argv": ["false"], "display_name": "", "language": "python"}))
+    part = [*PART, "-p", "plugins", PLUGIN, "-p", "models", "my_sage,mpnndrf", "-p", "tag", "mine"]
+    with monkeypatch.context() as patch:
+        patch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+        done = python("drfkit", "run", "node_classification", "--out", "my {reports}", *part, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "[8/8]" in done.stdout
+
+    folder = tmp_path / "my {reports}/demo/node_classification-mine"
+    made = {"node_classification.ipynb", "table4_sound.csv", "table4_released.tex", "operators_shortlist.pdf"}
+    assert made <= {file.name for file in folder.iterdir()}
+    report = (folder / "README.md").read_text()
+    assert all(text in report for text in ("This is a demo", "| my_sage |", "lr = 0.02", "Trained 8 runs"))
+    assert "published" not in report
+
+    notebook = NOTEBOOKS / "node_classification.ipynb"
+    done = python("papermill", notebook, "out.ipynb", "-p", "out", "my {reports}", *part, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "Trained 0 runs and reused 8" in (folder / "README.md").read_text()
+
+
+def test_plain_papermill_stops_at_a_mistyped_parameter(tmp_path):
+    done = python("papermill", NOTEBOOKS / "node_classification.ipynb", "out.ipynb", "-p", "seed", 3, cwd=tmp_path)
+    assert done.returncode != 0
+    assert "Did you mean 'seeds'" in done.stderr
+    assert not (tmp_path / "reports").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-p", "seed", "3"], "Unknown parameter 'seed'. Did you mean 'seeds'?"),
+        (["nodes"], "Unknown notebook 'nodes'"),
+        (["node_classification", "-p", "overrides", "lr=-1"], "lr must be"),
+        (["receptive_fields", "--profile", "quick"], "No data for actor"),
+    ],
+)
+def test_run_refuses_before_starting_a_kernel(arguments, cause, tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    monkeypatch.setattr(launch, "launch", lambda *args: pytest.fail("a kernel was started"))
+    result = CliRunner().invoke(app, ["run", *arguments, "--out", str(tmp_path)])
+    assert result.exit_code == 1
+    assert cause in result.output
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_papermill_can_read_every_parameter(name):
+    cells = json.loads((NOTEBOOKS / f"{name}.ipynb").read_text())["cells"]
+    (cell,) = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+    defaults = {}
+    exec("".join(cell["source"]), {}, defaults)
+    assert launch.declared_parameters(NOTEBOOKS / f"{name}.ipynb") == list(defaults)
+    assert PLANS[name](**defaults).jobs
+
+
+def test_status_counts_runs_and_names_missing_data(tmp_path, monkeypatch):
+    def status(*arguments):
+        return CliRunner().invoke(app, ["status", "node_classification", "--out", str(tmp_path), *arguments]).output
+
+    PLANS["node_classification"](out=tmp_path, models="majority").run()
+    assert "12 runs done, 48 missing" in status()
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    assert "0 runs done, 2400 missing, estimated time" in (paper := status("--profile", "paper"))
+    assert "unknown" not in paper
+    assert "No data for cs" in paper

@@ -1,0 +1,158 @@
+"""Plans, records and reports, without a kernel."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import drfkit
+from drfkit import datasets, plans
+from drfkit.locations import REFERENCE
+from drfkit.reporting import node_classification as views
+from drfkit.reporting import scoreboard, tables, verdicts
+from drfkit.runs import methods, read_cell
+from drfkit.runs.records import write_record
+
+PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
+
+
+def small(out, **parameters):
+    usual = {"datasets": "demo_homophilic", "tables": "sound", "seeds": "0,1", "overrides": "epochs=4"}
+    return plans.node_classification(out=out, **usual | parameters)
+
+
+def test_finished_runs_are_reused_and_stale_or_damaged_ones_are_not(tmp_path, monkeypatch):
+    assert small(tmp_path, models="mlp,mpnndrf").run() == (4, 0)
+    assert small(tmp_path, models="mlp,mpnndrf", seeds="0-2").run() == (2, 4)
+    assert small(tmp_path, models="mlp", force="true").run() == (2, 0)
+    assert small(tmp_path, models="mlp", overrides="epochs=5").run() == (2, 0)
+
+    next(tmp_path.glob("runs/*/mpnndrf/*-0.json")).write_text('{"format": 1, "se')
+    with pytest.warns(UserWarning, match=r"-0\.json is damaged"):
+        assert small(tmp_path, models="mpnndrf").run() == (1, 1)
+    monkeypatch.setitem(methods.REVISIONS, "mlp", 99)
+    assert small(tmp_path, models="mlp,mpnndrf").run() == (2, 2)
+    monkeypatch.setitem(datasets.DEMO, "demo_homophilic", {"num_nodes": 100, "homophily": 0.9})
+    assert small(tmp_path, models="mlp").run() == (2, 0)
+
+
+def test_a_record_holds_what_the_search_returns(tmp_path):
+    plan = small(tmp_path, models="mpnndrf_paper", overrides="epochs=9, layers=1,2, weights=rw_norm,sys_norm")
+    plan.run()
+    record = json.loads(next(tmp_path.glob("runs/*/*/*-1.json")).read_text())
+    assert record["settings"]["layers"] == [1, 2]
+    assert record["settings"]["space"]["weights"] == ["sys_norm", "rw_norm"]
+    run = drfkit.search(drfkit.load(record["dataset"]), seeds=1, **record["settings"]).runs.iloc[0]
+    assert (record["architecture"], record["scores"]["test"]) == (run.architecture, run.test)
+    assert max(record["curve"]["val"]) == pytest.approx(run.val, abs=1e-4)
+    assert {"format", "data", "revisions", "seconds", "device", "versions", "commit"} <= record.keys()
+
+
+def test_plugins_become_rows_and_an_edit_makes_their_records_stale(tmp_path):
+    plugin = Path(shutil.copy(PLUGIN, tmp_path))
+    parameters = {"plugins": str(plugin), "models": "gcn,my_sage,mpnndrf+full_two_hop"}
+    plan = small(tmp_path, **parameters)
+    assert plan.run() == (6, 0)
+    column = views.accuracy_table(plan, "sound")[0].set_index("Model").demo_homophilic
+    assert column["MLP"] == "not run"
+    assert column[["my_sage", "MpnnDRF (shortlist on full_two_hop)"]].str.fullmatch(r"[\d.]+ ± [\d.]+ \(2\)").all()
+    plugin.write_text(plugin.read_text().replace("num_layers=2", "num_layers=3"))
+    assert small(tmp_path, **parameters).run() == (4, 2)
+
+
+def test_a_rewiring_sees_no_labels_and_its_result_is_checked():
+    seen = []
+
+    @drfkit.register_rewiring("beyond")
+    def beyond(graph):
+        seen.extend(graph.keys())
+        return graph.edge_index + 1
+
+    with pytest.raises(ValueError, match="rewiring 'beyond' has an edge at node 300"):
+        drfkit.search(drfkit.load("demo_homophilic"), space={"neighbours": "beyond"})
+    assert sorted(seen) == ["edge_index", "k", "x"]
+    assert "beyond" not in drfkit.Space().neighbours
+
+
+@pytest.mark.parametrize("seeds", ["0,1,2", "[0, 1, 2]", [0, 1, 2], "0-2", range(3)])
+def test_lists_arrive_in_any_form(seeds, tmp_path):
+    assert {job.seeds for job in small(tmp_path, seeds=seeds).jobs} == {(0, 1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"profile": "fast"}, "Unknown profile 'fast'"),
+        ({"datasets": "texas"}, "demo profile uses none"),
+        ({"profile": "quick"}, "Unknown data set 'demo_homophilic'"),
+        ({"models": "gnc"}, "Unknown model 'gnc'"),
+        ({"tables": "5"}, "Unknown table '5'"),
+        ({"seeds": "three"}, "seeds must be"),
+        ({"overrides": "rate=0.1"}, "Unknown setting 'rate'"),
+        ({"overrides": "lr=fast"}, "lr must be"),
+        ({"overrides": "lr 0.1"}, "overrides must read like"),
+        ({"tag": "../up"}, "folder's name"),
+        ({"device": "cuda:99"}, "not available"),
+        ({"plugins": "absent.py"}, r"absent\.py"),
+    ],
+)
+def test_bad_parameters_name_the_cause(parameters, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        small(tmp_path, **parameters)
+
+
+def test_missing_data_stops_a_plan_before_it_trains(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    with pytest.raises(datasets.MissingData, match="No data for texas"):
+        small(tmp_path, profile="quick", datasets="texas").run()
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+
+    def row_after(score, **parameters):
+        (job,) = plans.node_classification(
+            datasets="texas", models="mpnndrf_paper", tables="released", **parameters
+        ).jobs
+        for seed in job.seeds:
+            write_record(tmp_path, job.cell, seed, "made-up", {"scores": {"peak_test": score}, "seconds": 1})
+        rows = scoreboard.scoreboard(tmp_path).set_index(["dataset", "model"])
+        assert (rows.verdict["texas", "GCN"].item(), rows.verdict["texas", "GAT"].item()) == ("no data", "not run")
+        return tuple(rows.loc[[("texas", "MpnnDRF")], ["ours", "runs", "profile", "verdict"]].iloc[0])
+
+    assert row_after(0.5, profile="paper", overrides="lr=0.1")[3] == "no data"
+    assert row_after(0.95, profile="quick") == (95, 30, "quick", "reduced budget")
+    assert row_after(0.9, profile="paper", seeds="0-4") == (90, 5, "paper", "reduced budget")
+    assert row_after(0.9, profile="paper") == (90, 30, "paper", "lower")
+    assert row_after(0.945, profile="paper")[3] == "reproduced"
+    assert row_after(0.97, profile="paper")[3] == "higher"
+
+
+def test_the_margin_is_two_standard_errors():
+    assert [verdicts.judge_mean(ours, 6, 4, 80, 8, 4) for ours in (69.9, 70.1)] == ["lower", "reproduced"]
+
+
+def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):
+    def sources(profile):
+        return set(views.accuracy_table(plans.node_classification(profile=profile, out=tmp_path), "released")[0].Source)
+
+    assert sources("demo") == {"this run"}
+    assert sources("quick") == {"published", "reference", "this run"}
+
+
+def test_the_reference_is_current_and_its_scoreboard_follows_from_its_records():
+    for job in plans.node_classification(profile="quick").jobs:
+        assert set(job.seeds) <= set(read_cell(REFERENCE, job.cell)), job.label
+    kept, fresh = pd.read_csv(REFERENCE / "scoreboard.csv"), scoreboard.scoreboard(REFERENCE)
+    judged = fresh.runs > 0
+    pd.testing.assert_frame_equal(kept[judged][["ours", "runs", "verdict"]], fresh[judged][["ours", "runs", "verdict"]])
+
+
+def test_text_stays_text_in_markdown_and_latex():
+    table = pd.DataFrame({"Model": ["_my_net_ | <b>50%</b> & *"]})
+    assert tables.markdown(table).endswith(r"| \_my_net\_ \| \<b>50%\</b> \& \* |")
+    assert r"\_my\_net\_" in tables.latex(table)
+    assert r"50\%" in tables.latex(table)
