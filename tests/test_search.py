@@ -54,16 +54,18 @@ def test_a_seed_depends_neither_on_its_company_nor_on_the_threads(strategy, n, w
     assert len({len(together.curve(seed)) for seed in range(7)}) > 1  # runs did leave the batch at different times
 
 
-def test_scores_are_those_of_the_predictions_at_the_best_validation_epoch():
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_scores_are_those_of_the_predictions_at_the_best_validation_epoch(strategy):
     data = masked()
-    result = drfkit.search(data, seeds=[4, 2], **SHORT)
+    result = drfkit.search(data, seeds=[4, 2], strategy=strategy, **SHORT)
     assert list(result.runs) == ["seed", "layers", "architecture", "val", "test", "peak_test", "majority"]
     for run in result.runs.itertuples():
         right, curve = (result.predict(run.seed) == data.y).numpy(), result.curve(run.seed)
         assert (run.val, run.test) == pytest.approx(
             (right[data.val_mask.numpy()].mean(), right[data.test_mask.numpy()].mean())
         )
-        assert (run.val, run.peak_test) == (curve.val.max(), curve.test.max())
+        assert run.peak_test == curve.test.max()
+        assert strategy == "shortlist" or run.val == curve.val.max()
         assert len(curve) == min(25, result.fit(run.seed).best + 1 + 8)
         assert torch.equal(result.model_of(run.seed)(data).argmax(1), result.predict(run.seed))
     assert torch.equal(result.predict(), result.predict(4))
@@ -139,12 +141,12 @@ def test_cuda_learns():
 
 
 @pytest.mark.parametrize(
-    ("wins", "losses", "chosen"), [(1, 0, "plain"), (4, 2, "plain"), (2, 0, "rival"), (7, 3, "rival")]
+    ("wins", "losses", "chosen"), [(2, 1, "plain"), (4, 2, "plain"), (2, 0, "rival"), (7, 3, "rival")]
 )
 def test_a_plain_member_holds_unless_beaten_by_a_standard_error(wins, losses, chosen):
     def fit(wrong):
         answers = np.isin(np.arange(40), wrong)
-        return Fit(np.array([[0, 0, 1 - answers.mean(), 0]]), 0, {}, np.stack([~answers, answers]))
+        return Fit(np.array([[0, 0, 1 - answers.mean(), 0]]), 0, {}, np.stack([~answers, answers]).astype(np.float32))
 
     fits = {"rival": fit(range(20, 20 + losses)), "plain": fit(range(wins))}
     assert choose(fits, {"rival": Origin.SEARCHED, "plain": Origin.PLAIN}, np.arange(40), np.zeros(40)) == chosen

@@ -68,4 +68,5 @@ def retrain(
         seeds, fixed = [seed for seed, _ in batch], [architecture for _, architecture in batch]
         space = Space.of(vars(Space.around(fixed)) | {"neighbours": settings.space.neighbours})
         model = _model(task, seeds, len(fixed[0].layers), space, settings, fixed)
-        yield from zip(batch, fit(model, (task.x, graphs), task, seeds, settings), strict=True)
+        fits = fit(model, (task.x, graphs), task, seeds, settings, by_merit=settings.strategy == "shortlist")
+        yield from zip(batch, fits, strict=True)

@@ -64,7 +64,10 @@ def search(
     chosen, tried = {}, []
     for seed, own in origins.items():
         fits, nodes = {a: trained[Candidate(seed, a)] for a in own}, np.flatnonzero(task.parts[seed] == VAL)
-        best = choose(fits, own, nodes, task.y[nodes])
+        if config.strategy == "shortlist":
+            best = choose(fits, own, nodes, task.y[nodes])
+        else:
+            best = max(fits.items(), key=lambda item: (item[1]["val"], -item[1]["val_loss"]))[0]
         chosen[seed] = best, fits[best]
         tried += [(seed, str(a), str(own[a]), fit["val"], fit["val_loss"], a == best) for a, fit in fits.items()]
     return SearchResult(task, config, chosen, tried)

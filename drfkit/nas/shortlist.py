@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from enum import StrEnum
 
 import numpy as np
+import torch
 
 from ..models.space import DIMENSIONS, Architecture, Layer, Space
-from ..training.full_graph import Fit
+from ..training.full_graph import Fit, merits
 
 
 class Origin(StrEnum):
@@ -50,19 +51,16 @@ def standard_members(space: Space, depths: tuple[int, ...]) -> dict[Architecture
 def choose(
     fits: Mapping[Architecture, Fit], origins: Mapping[Architecture, Origin], nodes: np.ndarray, y: np.ndarray
 ) -> Architecture:
-    """The best on the validation `nodes`, whose labels are `y`: by accuracy, then by loss.
+    """The one with the highest mean of `merits` on the validation `nodes`, whose labels are `y`.
 
     The best plain member holds its place unless it is beaten by more than one standard error, node for node. On a
     few dozen validation nodes, the best of many similar candidates is mostly the luckiest.
     """
-    ranked = sorted(fits, key=lambda architecture: (-fits[architecture]["val"], fits[architecture]["val_loss"]))
+    merit = {name: merits(torch.from_numpy(fit.scores[None, :, nodes]), y)[0] for name, fit in fits.items()}
+    ranked = sorted(fits, key=lambda architecture: -merit[architecture].mean())
     holder = next((architecture for architecture in ranked if origins[architecture] == Origin.PLAIN), ranked[0])
-
-    def right(architecture: Architecture) -> np.ndarray:
-        return (fits[architecture].scores[:, nodes].argmax(0) == y).astype(int)
-
     for rival in ranked[: ranked.index(holder)]:
-        gains = right(rival) - right(holder)
-        if gains.sum() > np.sqrt(np.count_nonzero(gains)):  # the standard error of a sign test
+        gains = merit[rival] - merit[holder]
+        if gains.mean() > gains.std() / np.sqrt(len(gains)):
             return rival
     return holder

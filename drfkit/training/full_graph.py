@@ -45,7 +45,7 @@ class Training:
 
 @dataclass(frozen=True)
 class Fit:
-    """One run at its best epoch: the highest validation accuracy, ties going to the lower validation loss."""
+    """One run at the epoch that validation chose."""
 
     curve: np.ndarray  # [epochs, CURVE]
     best: int  # a row of the curve
@@ -58,6 +58,15 @@ class Fit:
     @property
     def peak_test(self) -> float:
         return float(self.curve[:, TEST_ACCURACY].max())
+
+
+def merits(scores: Tensor, y: np.ndarray) -> np.ndarray:
+    """[R, n] for scores [R, classes, n]: 1 if the answer is right, less its Brier score Σ_c (p_c − [c = y])².
+
+    It ranks models much as accuracy does, but one lucky node moves it less.
+    """
+    errors = kernels.softmax(scores).cpu().numpy() - (y == np.arange(scores.size(1))[:, None])
+    return (scores.cpu().numpy().argmax(1) == y) - (errors * errors).sum(1)
 
 
 class _Labels:
@@ -88,11 +97,18 @@ class _Labels:
 
 
 def fit(
-    model: Batch, inputs: Sequence[Any], task: NodeTask, seeds: Sequence[int], settings: Training, save: str = ""
+    model: Batch,
+    inputs: Sequence[Any],
+    task: NodeTask,
+    seeds: Sequence[int],
+    settings: Training,
+    save: str = "",
+    by_merit: bool = False,
 ) -> list[Fit]:
     """Train run r on the split of seeds[r] with Adam. A run leaves the batch when its own patience ends.
 
-    Only tensors whose names start with `save` are kept from the best epoch.
+    The best epoch has the highest validation accuracy, or mean of `merits`, ties going to the lower validation
+    loss. Only tensors whose names start with `save` are kept from the best epoch.
     """
     count, classes = len(seeds), task.classes(seeds[0])
     parts = np.stack([task.parts[seed] for seed in seeds])
@@ -100,7 +116,7 @@ def fit(
     active = np.arange(count)
     curves = np.full((count, settings.epochs, len(CURVE)), np.nan)
     length, best = np.zeros(count, int), np.zeros(count, int)
-    record = np.tile([-1.0, np.inf], (count, 1))  # the best validation accuracy, and its loss
+    record = np.tile([-np.inf, np.inf], (count, 1))  # the best validation score, and its loss
     best_scores = np.zeros((count, classes, len(task.y)), np.float32)
 
     def tensors() -> tuple[Sequence[Tensor], dict[str, Tensor]]:
@@ -123,11 +139,13 @@ def fit(
                 scores = model.finish(*shared)
             curves[active, epoch] = row = labels.measure(scores)
             length[active] = epoch + 1
-            (accuracy, loss), (top, least) = row[:, [VAL_ACCURACY, VAL_LOSS]].T, record[active].T
-            better = np.flatnonzero(np.isfinite(loss) & ((accuracy > top) | ((accuracy == top) & (loss < least))))
+            (value, loss), (top, least) = row[:, [VAL_ACCURACY, VAL_LOSS]].T, record[active].T
+            if by_merit:
+                value = (merits(scores, task.y) * labels.masks[:, VAL]).sum(-1)
+            better = np.flatnonzero(np.isfinite(loss) & ((value > top) | ((value == top) & (loss < least))))
             if len(better):
                 runs = active[better]
-                best[runs], record[runs, 0], record[runs, 1] = epoch, accuracy[better], loss[better]
+                best[runs], record[runs, 0], record[runs, 1] = epoch, value[better], loss[better]
                 best_scores[runs] = scores.cpu().numpy()[better]
                 for name, tensor in state.items():
                     saved[name].view(count, -1)[runs] = tensor.reshape(len(active), -1)[better]
