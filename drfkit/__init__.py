@@ -8,15 +8,19 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from .datasets import load as load
     from .models.baselines import register_model as register_model
+    from .models.drew import DRew as DRew
     from .models.mpnndrf import MpnnDRF as MpnnDRF
     from .models.neighbours import register_rewiring as register_rewiring
     from .models.space import Architecture as Architecture
     from .models.space import Space as Space
     from .nas.search import search as search
+    from .shells import HopShells as HopShells
 
 # Imported on first use, so that `drfkit --help` does not wait for torch.
 _HOMES = {
     "Architecture": "models.space",
+    "DRew": "models.drew",
+    "HopShells": "shells",
     "MpnnDRF": "models.mpnndrf",
     "Space": "models.space",
     "load": "datasets",

@@ -14,9 +14,9 @@ from .kernels.features import Features, sparse_matrix
 
 
 def known(kind: str, name: Any, legal: Collection[str]) -> str:
-    """The member of `legal` that `name` spells, in any letter case."""
-    spelling = {option.lower(): option for option in legal}
-    text = str(name).strip().lower()
+    """The member of `legal` that `name` spells, in any letter case and with - or _."""
+    spelling = {option.lower().replace("-", "_"): option for option in legal}
+    text = str(name).strip().lower().replace("-", "_")
     if text in spelling:
         return spelling[text]
     close = difflib.get_close_matches(text, spelling, n=1)
@@ -47,6 +47,23 @@ def number(name: str, value: Any, *, positive: bool = False, below: float = math
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return value
+
+
+def delay(nu: Any) -> float:
+    """DRew's ν: a whole number from 1 on, or infinity."""
+    if (
+        isinstance(nu, bool)
+        or not isinstance(nu, numbers.Real)
+        or not (nu == math.inf or (float(nu) >= 1 and nu % 1 == 0))
+    ):
+        raise ValueError(f"nu must be a whole number of at least 1, or math.inf for no delay, not {nu!r}.")
+    return math.inf if nu == math.inf else int(float(nu))
+
+
 def integral(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool)
 
@@ -65,6 +82,20 @@ def edges(edge_index: Any, num_nodes: int, name: str = "edge_index") -> Tensor:
     if len(outside):
         raise ValueError(f"{name} has an edge at node {int(outside[0])}, but the nodes run from 0 to {num_nodes - 1}.")
     return edge_index.long()
+
+
+def typed_edges(data: Any, types: int) -> tuple[Tensor, Tensor]:
+    """`edge_index` and `edge_type`, with each typed edge once in each direction and no self loops."""
+    (u, v), kind, n = edges(data.edge_index, data.num_nodes), getattr(data, "edge_type", None), data.num_nodes
+    if (
+        not isinstance(kind, Tensor)
+        or kind.shape != u.shape
+        or not integral(kind)
+        or ((kind < 0) | (kind >= types)).any()
+    ):
+        raise ValueError(f"data.edge_type must give each of {len(u)} edges a type from 0 to {types - 1}.")
+    keys = torch.cat([(kind.long() * n + v) * n + u, (kind.long() * n + u) * n + v])[(u != v).repeat(2)].unique()
+    return torch.stack([keys % n, keys // n % n]), keys // (n * n)
 
 
 def features(x: Any, dtype: torch.dtype = torch.float32) -> Tensor:

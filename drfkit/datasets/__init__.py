@@ -1,18 +1,19 @@
-"""Real benchmark graphs, generated ones for demos and tests, and the ways to split their nodes."""
+"""Real benchmark data, generated graphs for demos and tests, and the ways to split a graph's nodes."""
 
+from .catalogue import CATALOGUE, load, missing_files, require, title
 from .generated import generate
-from .nodes import DEMO, REAL, MissingData, data_fingerprint, load, missing_files, require, title
+from .graph_set import GraphSet
+from .source import MissingData
 from .splits import SPLITS, TEST, TRAIN, VAL, labels, split_nodes
 
 __all__ = [
-    "DEMO",
-    "REAL",
+    "CATALOGUE",
     "SPLITS",
     "TEST",
     "TRAIN",
     "VAL",
+    "GraphSet",
     "MissingData",
-    "data_fingerprint",
     "generate",
     "labels",
     "load",

@@ -1,10 +1,14 @@
-"""Random graphs with a chosen homophily. They serve demos and tests, and never stand in for real data."""
+"""Generated graphs: RingTransfer, and random ones for demos and tests. They never stand in for real data."""
 
 import numpy as np
+import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import shortest_path
 from torch_geometric.data import Data
 
 from .. import checks, graphs
+from .graph_set import flatten
+from .source import Tensors
 
 
 def generate(
@@ -41,3 +45,40 @@ def generate(
     x = torch.zeros(num_nodes, features).scatter_(1, torch.from_numpy(drawn), 1.0)
     edge_index = graphs.undirected(torch.from_numpy(np.stack([u, v])[:, u != v]), num_nodes)
     return Data(x=x, edge_index=edge_index, y=torch.from_numpy(y))
+
+
+def chains(task: str, count: int = 100, seed: int = 0) -> Tensors:
+    """Thin random trees with the fields of a molecule, and a target of each kind that depends on distant atoms."""
+    rng = np.random.default_rng(seed)
+
+    def one() -> dict[str, np.ndarray]:
+        n = int(rng.integers(8, 18))
+        child, element = np.arange(1, n), rng.integers(3, size=n)
+        bonds = np.stack([np.maximum(child - rng.integers(1, 3, n - 1), 0), child], axis=1)
+        distance = shortest_path(sp.csr_array((np.ones(n - 1), bonds.T), shape=(n, n)), directed=False)
+        alike = np.stack([(element[:, None] == element) & (distance == k) for k in (1, 2, 3)])  # [3, n, n]
+        kind, share = rng.integers(4, size=n - 1).repeat(2), alike.sum((1, 2)) / n
+        graph = {"edge_index": bonds[:, [0, 1, 1, 0]].reshape(-1, 2)}
+        if task in ("qm9", "nodes"):
+            graph["x"] = np.eye(15 if task == "qm9" else 14, dtype=np.float32)[element]
+            if task == "qm9":
+                return graph | {"edge_type": kind, "y": np.resize(share, (1, 13)).astype(np.float32)}
+            return graph | {"edge_attr": rng.random((len(kind), 2), np.float32), "y": alike[2].any(1).astype(np.uint8)}
+        graph |= {"x": element[:, None] * (np.arange(9) == 0), "edge_attr": kind[:, None] * (np.arange(3) == 0)}
+        if task == "links":
+            return graph | {"edge_label_index": np.argwhere(alike[2]), "edge_label": np.ones(alike[2].sum(), np.uint8)}
+        return graph | {"y": (share > 0.65 if task == "multilabel" else share)[None].astype(np.float32)}
+
+    return flatten((one() for _ in range(count)), np.resize([0, 0, 0, 1, 2], count))
+
+
+def rings(size: int, count: int = 2000) -> Tensors:
+    """RingTransfer: node 0 must name the class, one of five, that only the opposite node of its ring holds."""
+    ring = np.stack([np.arange(size), (np.arange(size) + 1) % size], axis=1)
+
+    def one(label: int) -> dict[str, np.ndarray]:
+        x = np.ones((size, 5), np.float32)
+        x[0], x[size // 2] = 0, np.eye(5)[label]
+        return {"x": x, "edge_index": np.concatenate([ring, ring[:, ::-1]]), "y": np.array([label])}
+
+    return flatten((one(i % 5) for i in range(count)), np.digitize(np.arange(count) / count, [0.8, 0.9]))

@@ -1,4 +1,4 @@
-"""Operations on a batch of independent runs, each in two forms.
+"""The operations that the models are made of, each in two forms.
 
 The plain torch form works on any device and is twice differentiable. The fused numba form takes over for float32
 on the CPU; its sums run in a fixed order, so a run's result depends neither on its batch nor on the thread count.
@@ -9,24 +9,36 @@ from .dense import linear, mix, softmax, tanh, weigh
 from .dispatch import plain
 from .edges import AGGREGATIONS, WEIGHTS, Neighbourhoods
 from .features import Features, project
+from .gated import gated_means
 from .hidden import relu_linear
+from .hop_linear import hop_linear
+from .hop_sum import Terms, hop_sum, plain_hop_sum
 from .lstm import lstm_scores
 from .propagate import propagate
+from .residual import unit_residual
+from .shells import Shells
 
 __all__ = [
     "AGGREGATIONS",
     "WEIGHTS",
     "Features",
     "Neighbourhoods",
+    "Shells",
+    "Terms",
     "adam_step",
+    "gated_means",
+    "hop_linear",
+    "hop_sum",
     "linear",
     "lstm_scores",
     "mix",
     "plain",
+    "plain_hop_sum",
     "project",
     "propagate",
     "relu_linear",
     "softmax",
     "tanh",
+    "unit_residual",
     "weigh",
 ]

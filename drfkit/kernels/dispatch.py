@@ -1,6 +1,7 @@
 """Chooses between the plain torch form of an operation and its fused CPU form."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -48,8 +49,14 @@ def can_fuse(tensor: Tensor) -> bool:
 
 
 def empty(*shape: int) -> Array:
-    """An uninitialised float32 array that starts on a cache line, which numpy's do not."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+    """An uninitialised float32 array that starts on a cache line.
+
+    numpy's memory, because it asks for huge pages: faulting in small ones costs more than filling them.
+    """
+    size = math.prod(shape)
+    buffer = np.empty(size + 16, np.float32)
+    skip = -buffer.ctypes.data // 4 % 16
+    return buffer[skip : skip + size].reshape(shape)
 
 
 def as_array(value: Any) -> Any:

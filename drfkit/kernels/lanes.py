@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -150,7 +151,7 @@ def flags(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def row(_: Any, array: Any, index: Any) -> Any:
-    """array[index] of an [n, 16] array: `load` without the test for a tail."""
+    """Vector number `index` of a matrix, which is that row if it is [n, 16]: `load` without the test for a tail."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = builder.bitcast(context.make_array(array)(context, builder, args[0]).data, _FLOATS.as_pointer())
@@ -171,6 +172,15 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.void(array, index, _vector), generate) if _addressable(array, index) else None
+
+
+@inline
+def aligned(rows: int, width: int) -> np.ndarray:
+    """Zeros, with each row widened to whole vectors that start on a cache line."""
+    size = rows * -(-width // LANES) * LANES
+    buffer = np.zeros(size + LANES, np.float32)
+    skip = -np.int64(buffer.ctypes.data // 4) % LANES
+    return buffer[skip : skip + size].reshape(rows, size // rows)
 
 
 @inline

@@ -7,15 +7,7 @@ import numpy as np
 from numba import prange
 
 from .dispatch import Array, parallel, serial
-from .lanes import LANES, row, splat, store
-
-
-@serial
-def _columns(n: int) -> Array:
-    """Zeros [n, 16] with each row on one cache line."""
-    buffer = np.zeros((n + 1) * LANES, np.float32)
-    skip = -np.int64(buffer.ctypes.data // 4) % LANES
-    return buffer[skip : skip + n * LANES].reshape(n, LANES)
+from .lanes import LANES, aligned, row, splat, store
 
 
 @serial
@@ -46,7 +38,7 @@ def diagonal_powers(start: Array, index: Array, value: Array, steps: int) -> Arr
     out = np.empty((steps, n), np.float32)
     for block in prange(-(-n // LANES)):
         first = int(np.int64(block)) * LANES
-        x, y = _columns(n), _columns(n)
+        x, y = aligned(n, LANES), aligned(n, LANES)
         for v in range(first, min(n, first + LANES)):
             x[v, v - first] = 1
         for k in range(0, steps, 2):
@@ -100,7 +92,7 @@ def largest_of_series(start: Array, index: Array, value: Array, chebyshev: Array
     for block in prange(-(-n // LANES)):
         first = int(np.int64(block)) * LANES
         last = min(n, first + LANES)
-        x, y = _columns(n), _columns(n)
+        x, y = aligned(n, LANES), aligned(n, LANES)
         for j in range(len(chebyshev) - 1, -1, -1):  # Clenshaw's recurrence
             if j < len(chebyshev) - 1:
                 _step(start, index, value, x, y, 2.0 if j else 1.0, -1.0)

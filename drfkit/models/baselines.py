@@ -1,5 +1,6 @@
 """Ordinary PyG models as rows of a table, and the way to add one."""
 
+import inspect
 from collections.abc import Callable
 
 import torch.nn.functional as F
@@ -17,9 +18,16 @@ def register_model(name: str) -> Callable[[Factory], Factory]:
     """Decorate a function or class that takes (features, classes) and gives a module.
 
     The module maps (x, edge_index) to class scores [n, classes]. If the function also has a parameter named
-    `hidden` or `dropout`, it receives that setting.
+    `hidden` or `dropout`, it receives that setting. On LRGB it stands between the shared encoder and head, and both
+    sizes are the hidden width.
     """
     return MODELS.register(name)
+
+
+def build_registered(name: str, inputs: int, outputs: int, settings: object) -> nn.Module:
+    factory = MODELS[name]
+    wanted = inspect.signature(factory).parameters
+    return factory(inputs, outputs, **{key: getattr(settings, key) for key in ("hidden", "dropout") if key in wanted})
 
 
 class Single(Batch):

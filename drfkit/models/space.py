@@ -83,8 +83,7 @@ class Space:
             if not names:
                 raise ValueError(f"The space needs at least one candidate for {dimension}.")
             object.__setattr__(self, dimension, tuple(name for name in candidates(dimension) if name in names))
-        if not isinstance(self.coupled, bool):
-            raise ValueError(f"coupled must be True or False, not {self.coupled!r}.")
+        checks.flag("coupled", self.coupled)
 
     @classmethod
     def of(cls, space: "Space | Mapping[str, Any] | None") -> "Space":

@@ -1,10 +1,13 @@
 """Each notebook's grid as a function: its parameters in, a `Plan` out. No kernel is needed to list the work."""
 
+from .drew_depth import drew_depth
+from .lrgb import lrgb
 from .node_classification import node_classification
 from .plan import Plan
+from .qm9 import qm9
 from .receptive_fields import receptive_fields
 from .request import parameters
 
-PLANS = {plan.__name__: plan for plan in (receptive_fields, node_classification)}
+PLANS = {plan.__name__: plan for plan in (receptive_fields, node_classification, lrgb, drew_depth, qm9)}
 
-__all__ = ["PLANS", "Plan", "node_classification", "parameters", "receptive_fields"]
+__all__ = ["PLANS", "Plan", "drew_depth", "lrgb", "node_classification", "parameters", "qm9", "receptive_fields"]

@@ -9,9 +9,9 @@ from ..models.neighbours import REWIRINGS
 from ..models.space import DIMENSIONS, Space
 from ..nas.settings import Search
 from ..runs import Cell
-from ..runs.methods import METHODS
+from ..runs.node_methods import METHODS
 from ..training.full_graph import Training
-from .plan import Entry, Plan, graphs_for
+from .plan import Entry, Plan, added_name, graphs_for
 from .request import Request, choose, items
 
 
@@ -64,9 +64,7 @@ def _rows(request: Request) -> dict[str, tuple[str, str, dict[str, Any]]]:
     for name in REWIRINGS.added:
         rows[f"mpnndrf+{name}"] = f"MpnnDRF (shortlist on {name})", "mpnndrf", search({"neighbours": name})
     for name in MODELS.added:
-        if name.lower() in (*rows, *METHODS):
-            raise ValueError(f"A registered model cannot be called {name!r}: a built-in row has that name.")
-        rows[name] = name, name, training
+        rows[added_name(name, [*rows, *METHODS])] = name, name, training
     return rows
 
 
@@ -83,9 +81,11 @@ def node_classification(**parameters: Any) -> Plan:
             Cell(method, dataset, {"split": split, **settings}),
             request.seeds or tuple(range(_runs(request.profile, dataset))),
             dataset in graphs and model in models and protocol in protocols,
+            dataset,
+            score,
         )
         for dataset in shown
-        for protocol, (split, _) in PROTOCOLS.items()
+        for protocol, (split, score) in PROTOCOLS.items()
         for model, (title, method, settings) in rows.items()
     ]
-    return Plan("node_classification", request, entries, protocols, BUDGETS[request.profile])
+    return Plan("node_classification", request, entries, BUDGETS[request.profile])

@@ -13,5 +13,8 @@ def receptive_fields(**parameters: Any) -> Plan:
         raise ValueError("receptive_fields trains nothing, so it has no setting to override.")
     tables = choose("table", request.tables, ("2", "3", "7"))
     shown, graphs = graphs_for(request)
-    entries = [Entry("", "", Cell("statistics", name, {}), (0,), name in graphs and tables != ["3"]) for name in shown]
-    return Plan("receptive_fields", request, entries, tables, "Every count is exact; nothing is trained.")
+    entries = [
+        Entry("", "", Cell("statistics", name, {}), (0,), name in graphs and tables != ["3"], name, "")
+        for name in shown
+    ]
+    return Plan("receptive_fields", request, entries, "Every count is exact; nothing is trained.")

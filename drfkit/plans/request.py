@@ -73,6 +73,7 @@ class Request:
     tables: list[str]
     datasets: list[str]
     models: list[str]
+    targets: list[str]
     seeds: tuple[int, ...]
     overrides: dict[str, Any]
     tag: str
@@ -87,6 +88,7 @@ class Request:
         tables: Any = None,
         datasets: Any = None,
         models: Any = None,
+        targets: Any = None,
         seeds: Any = None,
         overrides: Any = None,
         tag: Any = None,
@@ -109,7 +111,7 @@ class Request:
         for plugin in items(plugins):
             load_plugin(plugin)
         forced = checks.known("value for force", force, ("true", "false")) == "true"
-        parts = items(tables), items(datasets), items(models), _seeds(seeds)
+        parts = items(tables), items(datasets), items(models), items(targets), _seeds(seeds)
         return cls(checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced)
 
 

@@ -1,37 +1,82 @@
 """Figures. Each returns a matplotlib `Figure` and leaves pyplot's global state alone."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 from .. import datasets
 
 COLOURS = ("#0173b2", "#de8f05", "#029e73", "#cc78bc", "#d55e00", "#56b4e9")  # safe for colour-blind readers
 GREY = "#d9d9d9"
+METRICS = {"accuracy": "Peak test accuracy (%)", "ap": "AP", "mae": "MAE", "mrr_raw": "Raw MRR", "f1": "Macro F1"}
+METRICS["mae_over_chemical_accuracy"] = "MAE over chemical accuracy (lower is better)"
+
+
+def _tidy(axes: Axes, **labels: Any) -> None:
+    axes.set(**labels)
+    axes.grid(color=GREY, linewidth=0.5)
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def ours_against_theirs(rows: pd.DataFrame) -> Figure:
-    """A panel a model, from scoreboard rows: each graph's published accuracy, joined to ours."""
-    models, graphs = rows.model.unique(), list(rows.dataset.unique())
-    figure = Figure(figsize=(1.5 + 3 * max(len(models), 2), 1.5 + 0.32 * len(graphs)), layout="constrained")
-    panels = figure.subplots(1, len(models), sharey=True, sharex=True, squeeze=False)[0]
-    for axes, model in zip(panels, models, strict=True):
-        own = rows[rows.model == model]
-        y = own.dataset.map(graphs.index)
+    """From scoreboard rows, each published score joined to ours. A panel holds a Table 4 model, or a data set."""
+    by_model, where = (
+        rows.table == "4",
+        rows.dataset.map(datasets.title) + (" " + rows.target.astype("string")).fillna(""),
+    )
+    rows = rows.assign(panel=rows.model.where(by_model, where), line=where.where(by_model, rows.model))
+    groups = rows.groupby("panel", sort=False)
+    height, columns = -(-len(groups) // 3), 3
+    figure = Figure(figsize=(12, 0.4 + 2.9 * height), layout="constrained")
+    for i, (title, own) in enumerate(groups, start=1):
+        axes, y, reduced = figure.add_subplot(height, columns, i), np.arange(len(own)), own.verdict == "reduced budget"
         axes.hlines(y, own.ours, own.published, color="grey", linewidth=1)
         axes.plot(own.published, y, "D", color=COLOURS[1], label="published")
-        axes.plot(own.ours, y, "o", color=COLOURS[0], markersize=5, label="ours, under the released protocol")
-        axes.set(title=model, xlabel="Peak test accuracy (%)", ylim=(len(graphs) - 0.5, -0.5))
-        axes.set_yticks(range(len(graphs)), [datasets.title(name) for name in graphs])
-        axes.grid(color=GREY, linewidth=0.5)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+        axes.plot(own.ours.mask(reduced), y, "o", color=COLOURS[0], label="ours, published protocol")
+        axes.plot(own.ours.where(reduced), y, "o", color=COLOURS[0], mfc="white", label="ours, reduced budget")
+        axes.set_yticks(y, own.line)
+        _tidy(axes, title=title, xlabel=METRICS[own.metric.iloc[0]], ylim=(len(own) - 0.5, -0.5))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+def curves(tables: Mapping[str, pd.DataFrame], x: str) -> Figure:
+    """A panel for each `results.summary` whose columns are numbers, with a line a model. Keys label the y axes."""
+    figure = Figure(figsize=(1.5 + 4 * len(tables), 3.2), layout="constrained")
+    for axes, (label, table) in zip(figure.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True):
+        styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^vP"), table.groupby("model", sort=False))
+        for colour, marker, (model, own) in styles:
+            places = own.column.astype(int)
+            axes.errorbar(
+                places, own["mean"], own["std"].fillna(0), color=colour, marker=marker, mfc="none", label=model
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _tidy(axes, xlabel=x, ylabel=label)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure
+
+
+def draw_layers(axes: Axes, title: str, reads: Callable[[int, int], int | None], layers: int = 3) -> None:
+    """The messages to the first node of a path. `reads(t, k)` is the state that hop k of layer t reads, if any."""
+    for t in range(layers + 1):
+        axes.plot(range(layers + 1), [t] * (layers + 1), "o-", color=GREY, markersize=11, zorder=1)
+        axes.plot(0, t, "o", color="#555555", markersize=11)
+        axes.text(-0.3, t, f"$H^{t}$", ha="right", va="center")
+    for t, k in itertools.product(range(layers), range(1, layers + 1)):
+        if (state := reads(t, k)) is not None:
+            arrow = {"arrowstyle": "-|>", "color": COLOURS[k - 1], "shrinkA": 6, "shrinkB": 6, "linewidth": 1.5}
+            axes.annotate(
+                "", (0, t + 1), (k, state), arrowprops=arrow | {"connectionstyle": f"arc3,rad={0.12 * (k - 1)}"}
+            )
+    axes.set(title=title, xlim=(-0.7, layers + 0.3), ylim=(-0.3, layers + 0.3))
 
 
 def shares(tables: Mapping[str, pd.DataFrame]) -> Figure:
@@ -53,7 +98,7 @@ def shares(tables: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def panels(count: int, columns: int = 4) -> tuple[Figure, Sequence[Axes]]:
-    """Blank square panels for `draw_graph`."""
+    """Blank square panels to draw on."""
     rows, columns = -(-count // columns), min(count, columns)
     figure = Figure(figsize=(3 * columns, 3 * rows), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False).flatten()

@@ -19,11 +19,10 @@ def _entries(plan: Plan, protocol: str) -> list[Entry]:
 def accuracy_table(plan: Plan, protocol: str, score: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Table 4, to show and as numbers. The paper's stand only beside the protocol and score that it released."""
     score = score or PROTOCOLS[protocol].score
-    ours = {
-        source: results.summary(_entries(plan, protocol), out, score) for source, out in results.sources(plan).items()
-    }
-    tidy = results.side_by_side(plan, ours, results.published(plan.notebook) if score == "peak_test" else None)
-    return tables.comparison(tidy), tidy.assign(split=PROTOCOLS[protocol].split, score=score)
+    theirs = results.published(plan.notebook) if score == "peak_test" else None
+    tidy = results.side_by_side(plan, lambda out: results.summary(_entries(plan, protocol), out, score, 100), theirs)
+    numbers = tidy.rename(columns={"column": "dataset"}).assign(split=PROTOCOLS[protocol].split, score=score)
+    return tables.comparison(tidy), numbers
 
 
 def _leads(plan: Plan, model: str) -> pd.DataFrame:
@@ -84,26 +83,11 @@ def operator_shares(plan: Plan, model: str) -> dict[str, pd.DataFrame]:
 
 
 def scoreboard_rows(out: Path) -> pd.DataFrame:
-    """A `paper` result takes the row over a `quick` one, unless it has fewer runs and falls short of the protocol."""
-    by_profile = []
-    for profile in ("paper", "quick"):
-        entries = _entries(plans.node_classification(profile=profile, out=out), "released")
-        by_profile.append(results.summary(entries, out, "peak_test").assign(profile=profile))
-    paper, quick = by_profile
-    whole = paper.runs >= PUBLISHED_RUNS
-    ours = paper.where(whole | (paper.runs > 0) & (paper["mean"] != quick["mean"]), quick).assign(whole=whole)
-    rows = results.published("node_classification").merge(ours, on=["dataset", "model"], how="left")
-    rows = rows.fillna({"note": "not run", "runs": 0}).rename(columns={"mean": "ours", "std": "ours_std"})
-
-    def verdict(row: pd.Series) -> str:
-        if row.note or not row.whole:
-            return row.note or "reduced budget"
-        return verdicts.judge_mean(row.ours, row.ours_std, row.runs, row.published, row.published_std, PUBLISHED_RUNS)
-
-    protocol = "released: quota split, peak test"
-    return rows.assign(
-        protocol=protocol, profile=rows.profile.where(rows.runs > 0), verdict=rows.apply(verdict, axis=1)
+    ours = results.best_available(
+        lambda profile: _entries(plans.node_classification(profile=profile), "released"), out, 100
     )
+    rows = verdicts.judged(results.published("node_classification"), ours)
+    return rows.assign(protocol="released: quota split, peak test")
 
 
 def claims(out: Path) -> list[tuple[str, str, str]]:

@@ -15,19 +15,22 @@ DECIMALS = {"ratio": 1, "homophily": 2}
 
 
 def _counts(plan: Plan, out: Path, table: str) -> pd.DataFrame:
-    return pd.concat(results.summary(plan.entries, out, name, scale=1).assign(model=name) for name in COUNTS[table])
+    return pd.concat(results.summary(plan.entries, out, name).assign(model=name) for name in COUNTS[table])
 
 
 def counts_table(plan: Plan, table: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Table 2 or 7, to show and as numbers."""
 
     def text(cell: Any) -> str:
+        if pd.isna(cell.mean):
+            return cell.note
         return f"{cell.mean:,.{DECIMALS.get(cell.model, 0)}f}" + "%" * (cell.model == "ratio")
 
     theirs = results.published(plan.notebook).assign(model=lambda numbers: numbers.metric)
-    ours = {source: _counts(plan, out, table) for source, out in results.sources(plan).items()}
-    tidy = results.side_by_side(plan, ours, theirs)
-    numbers = tidy.drop(columns=["std", "runs"]).rename(columns={"model": "property", "mean": "value"})
+    tidy = results.side_by_side(plan, lambda out: _counts(plan, out, table), theirs)
+    numbers = tidy.drop(columns=["std", "runs"]).rename(
+        columns={"model": "property", "mean": "value", "column": "dataset"}
+    )
     return tables.comparison(tidy, text).rename(columns={"Model": "Property"}), numbers
 
 
@@ -39,7 +42,7 @@ def space_table(space: Space) -> pd.DataFrame:
 def scoreboard_rows(out: Path) -> pd.DataFrame:
     plan = plans.receptive_fields(profile="paper", out=out)
     ours = pd.concat(_counts(plan, out, table) for table in COUNTS).rename(columns={"model": "metric", "mean": "ours"})
-    rows = results.published(plan.notebook).merge(ours, on=["dataset", "metric"])
+    rows = results.published(plan.notebook).merge(ours, on=["column", "metric"])
     verdict = [
         row.note or verdicts.judge_exact(row.ours, row.published, DECIMALS.get(row.metric, 0))
         for row in rows.itertuples()

@@ -1,6 +1,6 @@
 """Records and published numbers as tidy frames."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -14,11 +14,13 @@ from ..runs import read_cell
 OURS, THEIRS, KEPT = "this run", "published", "reference"
 
 
-def published(notebook: str | None = None) -> pd.DataFrame:
-    """The papers' numbers: notebook, table, dataset, model, metric, published, published_std."""
+def published(notebook: str) -> pd.DataFrame:
+    """The papers' numbers: notebook, table, dataset, target, model, metric, published, published_std, column."""
     files = sorted(PUBLISHED.glob("*.csv"))
-    numbers = pd.concat(pd.read_csv(file, dtype={"table": str}) for file in files).fillna({"model": ""})
-    return numbers if notebook is None else numbers[numbers.notebook == notebook]
+    numbers = pd.concat((pd.read_csv(file, dtype={"table": str}) for file in files), ignore_index=True).fillna(
+        {"model": ""}
+    )
+    return numbers[numbers.notebook == notebook].assign(column=lambda own: own.target.fillna(own.dataset))
 
 
 def runs(entries: Iterable[Entry], out: Path) -> pd.DataFrame:
@@ -34,15 +36,15 @@ def runs(entries: Iterable[Entry], out: Path) -> pd.DataFrame:
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=columns)
 
 
-def summary(entries: Iterable[Entry], out: Path, score: str, scale: float = 100) -> pd.DataFrame:
-    """A row an entry: model, dataset, mean, std, runs, and a note that says why if there is no run."""
+def summary(entries: Iterable[Entry], out: Path, score: str | None = None, scale: float = 1) -> pd.DataFrame:
+    """A row an entry: model, column, mean, std, runs, and a note that says why if there is no run."""
     rows = []
     for entry in entries:
-        name = entry.cell.dataset
-        values = scale * pd.Series([r["scores"][score] for r in read_cell(out, entry.cell).values()], dtype=float)
-        note = "" if len(values) else "no data" if datasets.missing_files(name) else "not run"
-        rows.append((entry.model, name, values.mean(), values.std(), len(values), note))
-    return pd.DataFrame(rows, columns=["model", "dataset", "mean", "std", "runs", "note"])
+        records = read_cell(out, entry.cell).values()
+        values = scale * pd.Series([record["scores"][score or entry.score] for record in records], dtype=float)
+        note = "" if len(values) else "no data" if datasets.missing_files(entry.cell.dataset) else "not run"
+        rows.append((entry.model, entry.column, values.mean(), values.std(), len(values), note))
+    return pd.DataFrame(rows, columns=["model", "column", "mean", "std", "runs", "note"])
 
 
 def sources(plan: Plan) -> dict[str, Path]:
@@ -52,15 +54,31 @@ def sources(plan: Plan) -> dict[str, Path]:
     return ({} if plan.request.profile == "demo" else {KEPT: REFERENCE}) | {OURS: plan.request.out}
 
 
-def side_by_side(plan: Plan, frames: dict[str, pd.DataFrame], theirs: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Stack a `summary` from each of `sources`, under the published numbers unless this is a demo."""
-    *others, own = (frame.assign(source=source) for source, frame in frames.items())
+def side_by_side(
+    plan: Plan, summarise: Callable[[Path], pd.DataFrame], theirs: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """A `summary` of each of `sources`, under the published numbers unless this is a demo."""
+    *others, own = (summarise(out).assign(source=source) for source, out in sources(plan).items())
     parts = [frame[frame.runs > 0] for frame in others]
     if theirs is not None and plan.request.profile != "demo":
         theirs = theirs.rename(columns={"published": "mean", "published_std": "std"})
-        parts.insert(0, theirs[["model", "dataset", "mean", "std"]].assign(source=THEIRS))
+        parts.insert(0, theirs[["model", "column", "mean", "std"]].assign(source=THEIRS))
     stacked = pd.concat([*parts, own], ignore_index=True)
     rank = stacked.model.map({model: i for i, model in enumerate(own.model.unique())}).dropna()
     ordered = stacked.loc[rank.sort_values(kind="stable").index].astype({"runs": "Int64"})
-    ordered["dataset"] = pd.Categorical(ordered.dataset, own.dataset.unique())
-    return ordered[["model", "source", "dataset", "mean", "std", "runs", "note"]].reset_index(drop=True)
+    ordered["column"] = pd.Categorical(ordered.column, own.column.unique())
+    return ordered[["model", "source", "column", "mean", "std", "runs", "note"]].reset_index(drop=True)
+
+
+def best_available(entries_of: Callable[[str], list[Entry]], out: Path, scale: float = 1) -> pd.DataFrame:
+    """A `summary` that takes each row from the `paper` profile where that has runs of its own, else from `quick`.
+
+    It adds `profile`, `planned` (the published number of runs) and `whole` (whether the published protocol ran).
+    """
+    full = entries_of("paper")
+    paper, quick = (summary(own, out, scale=scale) for own in (full, entries_of("quick")))
+    planned = pd.Series([len(entry.seeds) for entry in full])
+    whole = paper.runs >= planned
+    taken = whole | (paper.runs > 0) & (paper["mean"] != quick["mean"])
+    rows = paper.assign(profile="paper").where(taken, quick.assign(profile="quick"))
+    return rows.assign(profile=rows.profile.where(rows.runs > 0), planned=planned, whole=whole)

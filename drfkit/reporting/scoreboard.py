@@ -7,9 +7,9 @@ from types import ModuleType
 import pandas as pd
 
 from ..storage import atomic, write_text
-from . import figures, node_classification, receptive_fields, tables, verdicts
+from . import drew_depth, figures, lrgb, node_classification, qm9, receptive_fields, tables, verdicts
 
-NOTEBOOKS = (receptive_fields, node_classification)
+WORKS = {"MpnnDRF (KDD 2023)": (receptive_fields, node_classification), "DRew (ICML 2023)": (lrgb, drew_depth, qm9)}
 COLUMNS = (
     "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict"
 )
@@ -17,11 +17,14 @@ COLUMNS = (
 
 def scoreboard(out: Path) -> pd.DataFrame:
     """A row for every published number. Demos and runs with changed settings never count."""
-    rows = pd.concat([notebook.scoreboard_rows(out) for notebook in NOTEBOOKS], ignore_index=True)
+    rows = pd.concat(
+        [notebook.scoreboard_rows(out) for notebook in (receptive_fields, node_classification, lrgb, qm9)],
+        ignore_index=True,
+    )
     return rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)
 
 
-def claims_table(out: Path, notebooks: Sequence[ModuleType] = NOTEBOOKS) -> pd.DataFrame:
+def claims_table(out: Path, notebooks: Sequence[ModuleType]) -> pd.DataFrame:
     rows = [claim for notebook in notebooks for claim in notebook.claims(out)]
     return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])
 
@@ -29,13 +32,15 @@ def claims_table(out: Path, notebooks: Sequence[ModuleType] = NOTEBOOKS) -> pd.D
 def write_scoreboard(out: Path) -> None:
     rows = scoreboard(out)
     write_text(out / "scoreboard.csv", rows.to_csv(index=False, float_format="%.10g"))
-    parts = ["# Scoreboard", "## Claims of MpnnDRF (KDD 2023)", tables.markdown(claims_table(out))]
+    parts = ["# Scoreboard"]
+    for work, notebooks in WORKS.items():
+        parts += [f"## Claims of {work}", tables.markdown(claims_table(out, notebooks))]
 
-    scores = rows[(rows.metric == "accuracy") & (rows.runs > 0)]
+    scores = rows[(rows.protocol != "exact") & (rows.runs > 0)].drop_duplicates(["dataset", "target", "model"])
     if len(scores):
         with atomic(out / "scoreboard.png") as temporary:
             figures.ours_against_theirs(scores).savefig(temporary, format="png", dpi=130)
-        parts.append("![Our accuracy against the published one](scoreboard.png)")
+        parts.append("![Our scores against the published ones](scoreboard.png)")
 
     counts = pd.crosstab(rows.table, rows.verdict).rename_axis(columns=None).reset_index(names="Table")
     parts += ["## Published numbers", "[scoreboard.csv](scoreboard.csv) has a row for each.", tables.markdown(counts)]

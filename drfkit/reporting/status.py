@@ -1,7 +1,9 @@
 """How much of a plan is done, and what the rest will cost."""
 
 from datetime import timedelta
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import datasets
@@ -10,9 +12,13 @@ from ..plans import PLANS, Plan
 from ..runs import Cell, Job, read_cell
 
 
-def _work(cell: Cell) -> int:
-    """Relative cost within a row. An epoch's fixed part is worth about four layers."""
-    return sum(4 + depth for depth in cell.settings.get("layers", [0]))
+def _work(cell: Cell, record: dict[str, Any]) -> int:
+    """Relative cost within a row. A search epoch's fixed part is worth about four layers."""
+    settings = cell.settings
+    if "train_graphs" in settings:  # these train for all their epochs, unless they stop early, at perhaps 200
+        epochs = min(settings["epochs"], 200) if settings["stop_after"] else settings["epochs"]
+        return epochs * (settings["train_graphs"] or record["training_graphs"])
+    return sum(4 + depth for depth in np.atleast_1d(settings.get("layers", 0)))
 
 
 def _seconds_a_run(job: Job, plan: Plan, quick: dict[str, Cell]) -> float:
@@ -20,13 +26,13 @@ def _seconds_a_run(job: Job, plan: Plan, quick: dict[str, Cell]) -> float:
     for cell in filter(None, (job.cell, quick.get(job.label))):
         for out in (plan.request.out, REFERENCE):
             if records := read_cell(out, cell):
-                return sum(r["seconds"] for r in records.values()) / len(records) * _work(job.cell) / _work(cell)
+                return np.mean([r["seconds"] * _work(job.cell, r) / _work(cell, r) for r in records.values()]).item()
     return float("nan")
 
 
 def describe(plan: Plan) -> str:
     request, rows = plan.request, []
-    quick = {job.label: job.cell for job in PLANS[plan.notebook](profile="quick").jobs}
+    quick = {entry.label: entry.cell for entry in PLANS[plan.notebook](profile="quick").entries}
     for job in plan.jobs:
         missing = len(job.seeds if request.force else job.missing(request.out))
         seconds = missing and missing * _seconds_a_run(job, plan, quick)
@@ -46,5 +52,6 @@ def describe(plan: Plan) -> str:
         f"estimated time {time_left(total)}"
     ]
     for name, row in table.iterrows():
-        lines.append(f"  {name:<18}{row.done:>5.0f} done{row.missing:>6.0f} missing   {time_left(row)}")
-    return "\n".join([*lines, *filter(None, map(datasets.missing_files, table.index))])
+        lines.append(f"  {name:<20}{row.done:>5.0f} done{row.missing:>6.0f} missing   {time_left(row)}")
+    wanted = table.index if request.datasets else dict.fromkeys(entry.cell.dataset for entry in plan.entries)
+    return "\n".join([*lines, *filter(None, map(datasets.missing_files, wanted))])

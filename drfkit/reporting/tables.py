@@ -9,19 +9,21 @@ import pandas as pd
 from .. import datasets
 
 
-def score_text(cell: Any) -> str:
+def score_text(cell: Any, decimals: int = 2) -> str:
     """Mean ± deviation (runs)."""
-    deviation = "" if pd.isna(cell.std) else f" ± {cell.std:.2f}"
-    return f"{cell.mean:.2f}{deviation}" + ("" if pd.isna(cell.runs) else f" ({cell.runs})")
+    if pd.isna(cell.mean):
+        return cell.note
+    deviation = "" if pd.isna(cell.std) else f" ± {cell.std:.{decimals}f}"
+    return f"{cell.mean:.{decimals}f}{deviation}" + ("" if pd.isna(cell.runs) else f" ({cell.runs})")
 
 
 def comparison(tidy: pd.DataFrame, text: Callable[[Any], str] = score_text) -> pd.DataFrame:
-    """Lay out `results.side_by_side`: a row for each model and source, a column for each data set."""
-    titles = [datasets.title(name) for name in tidy.dataset.cat.categories]
+    """Lay out `results.side_by_side`: a row for each model and source, a column for each data set or target."""
+    titles = [datasets.title(name) for name in tidy.column.cat.categories]
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for cell in tidy.itertuples():
         row = rows.setdefault((cell.model, cell.source), {"Model": cell.model, "Source": cell.source})
-        row[datasets.title(cell.dataset)] = cell.note if pd.isna(cell.mean) else text(cell)
+        row[datasets.title(cell.column)] = text(cell)
     return pd.DataFrame(rows.values(), columns=["Model", "Source", *titles]).fillna("–")
 
 
@@ -37,4 +39,10 @@ def markdown(table: pd.DataFrame) -> str:
 
 def latex(table: pd.DataFrame) -> str:
     """Needs the booktabs package."""
-    return table.to_latex(index=False, escape=True).replace("±", r"$\pm$").replace("–", "--")
+    return (
+        table.to_latex(index=False, escape=True)
+        .replace("±", r"$\pm$")
+        .replace("–", "--")
+        .replace("ν", r"$\nu$")
+        .replace("∞", r"$\infty$")
+    )

@@ -8,15 +8,38 @@ from scipy import stats
 
 RULE = """\
 - `reproduced`: our mean is within the margin of theirs. The margin is two standard errors of the difference, and at
-  least one point. A count or ratio must agree to the last published digit.
-- `higher`, `lower`: our mean is outside the margin.
+  least one point of accuracy, or 1% of any other published score. A count or ratio must agree to the last published
+  digit.
+- `higher`, `lower`: our mean is outside the margin. For an error, higher is worse. A claim reads `lower` if it
+  fails under the published protocol.
 - `reduced budget`: we ran less than the published protocol, so the gap is shown but not judged.
 - `not run`: there is no current record. `no data`: nor are the raw files present."""
 
 
-def judge_mean(ours: float, ours_std: float, runs: int, theirs: float, theirs_std: float, their_runs: int) -> str:
-    margin = max(1.0, 2 * math.sqrt(ours_std**2 / runs + theirs_std**2 / their_runs))
-    return "reproduced" if abs(ours - theirs) <= margin else "higher" if ours > theirs else "lower"
+def _judge(row: pd.Series) -> str:
+    if row.note or not row.whole:
+        return row.note or "reduced budget"
+    error = math.sqrt(row.ours_std**2 / row.runs + np.nan_to_num(row.published_std) ** 2 / row.planned)
+    margin = max(2 * error, 1 if row.metric == "accuracy" else row.published / 100)
+    return (
+        "reproduced" if abs(row.ours - row.published) <= margin else "higher" if row.ours > row.published else "lower"
+    )
+
+
+def judged(published: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """Each published number with ours, from `results.best_available`, and the verdict."""
+    rows = published.merge(ours.rename(columns={"mean": "ours", "std": "ours_std"}), on=["column", "model"], how="left")
+    rows = rows.fillna({"note": "not run", "runs": 0})
+    return rows.assign(verdict=rows.apply(_judge, axis=1))
+
+
+def of_comparisons(holds: pd.Series, whole: pd.Series, expected: int) -> str:
+    """The verdict of a claim that some models beat others, from the comparisons that could be made."""
+    if holds.empty:
+        return "not run"
+    if (whole & ~holds).any():
+        return "lower"
+    return "reproduced" if whole.sum() == expected else "reduced budget"
 
 
 def judge_exact(ours: float, theirs: float, decimals: int) -> str:

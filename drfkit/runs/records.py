@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import __version__, datasets
 from ..storage import fingerprint, write_text
-from .methods import revisions
+from .revisions import revisions
 
 FORMAT = 1
 
@@ -30,7 +30,7 @@ class Cell:
 
     @functools.cached_property
     def revisions(self) -> dict[str, int | str]:
-        return revisions(self.method, self.settings)
+        return revisions(self.method, self.dataset, self.settings)
 
     def path(self, out: Path, seed: int | str, data: str) -> Path:
         """Settings, revisions and the data's fingerprint are all in the name, so a stale record is never found."""
@@ -67,7 +67,7 @@ def write_record(out: Path, cell: Cell, seed: int, data: str, result: dict[str, 
 
 def read_cell(out: Path, cell: Cell) -> dict[int, Record]:
     """The cell's current records, by seed. Where the data is absent, records of any version of it count."""
-    pattern = cell.path(out, "*", datasets.data_fingerprint(cell.dataset) or "*")
+    pattern = cell.path(out, "*", datasets.CATALOGUE[cell.dataset].fingerprint() or "*")
     found = {}
     for path in sorted(pattern.parent.glob(pattern.name)):
         try:

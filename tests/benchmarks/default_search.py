@@ -25,7 +25,7 @@ def gaussian(n, homophily, seed):
 def cases():
     """(name, graph, seeds)"""
     yield "Cora", drfkit.load("cora"), 10
-    for seed, h in enumerate((0.9, 0.7, 0.5, 0.3, 0.1), start=100):
+    for seed, h in enumerate((0.9, 0.7, 0.5, 0.3, 0.1), start=200):
         yield f"Words, 1,500 nodes, h = {h}", generate(1500, h, classes=5, signal=0.3, seed=seed), 5
         yield f"Gaussian, 800 nodes, h = {h}", gaussian(800, h, seed), 10
         yield f"Words, 250 nodes, h = {h}", generate(250, h, degree=4, features=600, words=40, seed=seed), 30

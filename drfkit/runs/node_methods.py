@@ -1,18 +1,13 @@
-"""What a run does. Each method turns a graph, settings and seeds into one result a seed."""
+"""What a run on one graph does. Each method turns a graph, settings and seeds into one result a seed."""
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from torch_geometric.data import Data
 
 from .. import metrics, rewiring
-from ..models.baselines import MODELS
-from ..models.neighbours import REWIRINGS
 from ..nas.search import search
-from ..storage import PREPROCESSING_REVISION, fingerprint
 from ..training.baseline import fit_baseline
 from ..training.full_graph import CURVE, Fit, Training
 from ..training.task import NodeTask
@@ -65,25 +60,3 @@ def results(method: str, data: Data, seeds: Sequence[int], device: str, settings
     training = dict(settings)
     task = NodeTask(data, training.pop("split"), seeds, device)
     return (_trained(fit_baseline(method, task, seed, Training(**training))) for seed in seeds)
-
-
-def _source_hash(entry: Callable[..., Any], registered_in: str) -> str:
-    """Of the whole file that registered it, which may hold its helpers; in a notebook, of the definition alone."""
-    if Path(registered_in).is_file():
-        return fingerprint(Path(registered_in).read_bytes())
-    try:
-        return fingerprint(inspect.getsource(entry))
-    except (OSError, TypeError) as error:
-        raise ValueError(
-            f"A record needs the source of {entry!r}. Put it in a file and name that in plugins."
-        ) from error
-
-
-def revisions(method: str, settings: dict[str, Any]) -> dict[str, int | str]:
-    """Everything in the code that a method's results depend on."""
-    found: dict[str, int | str] = {"preprocessing": PREPROCESSING_REVISION, "training": TRAINING_REVISION}
-    found["method"] = REVISIONS.get(method) or _source_hash(MODELS[method], MODELS.files[method])
-    for name in settings.get("space", {}).get("neighbours", ()):
-        if name not in REWIRINGS.built_in:
-            found[f"rewiring {name}"] = _source_hash(REWIRINGS[name], REWIRINGS.files[name])
-    return found

@@ -1,0 +1,59 @@
+"""Every data set by name."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from torch_geometric.data import Data
+
+from .. import checks
+from . import generated, lrgb, nodes, qm9
+from .graph_set import GraphSet
+from .source import MissingData, Recipe, Source, Tensors
+
+RING_SIZES = (*range(10, 21, 2), *range(24, 41, 4), 50, 60, 70)
+
+
+def _one_graph(**arguments: Any) -> Tensors:
+    return generated.generate(**arguments).to_dict()
+
+
+_EVERY: list[Source | Recipe] = [
+    *nodes.SOURCES,
+    *lrgb.SOURCES,
+    qm9.SOURCE,
+    *(Recipe(f"ring-{size}", "class", generated.rings, {"size": size}) for size in RING_SIZES),
+    Recipe("demo_homophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.85}),
+    Recipe("demo_heterophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.15, "signal": 0.45}),
+    *(
+        Recipe(f"demo_{task}", task, generated.chains, {"task": task})
+        for task in ("multilabel", "regression", "links", "nodes", "qm9")
+    ),
+]
+CATALOGUE = {source.name: source for source in _EVERY}
+
+
+def title(name: str) -> str:
+    return CATALOGUE[name].title if name in CATALOGUE else name
+
+
+def missing_files(name: str) -> str | None:
+    """What to put where before `load(name)` can work; None if nothing."""
+    return CATALOGUE[name].missing()
+
+
+def require(names: Iterable[str]) -> None:
+    if problems := [problem for name in dict.fromkeys(names) if (problem := missing_files(name))]:
+        raise MissingData("\n".join(problems))
+
+
+def load(name: str) -> Data | GraphSet:
+    """One graph for a node task, or a PyG data set of many.
+
+    One graph comes with its published masks, if any; several splits are their columns. Its `edge_index` is
+    undirected, and `raw_edge_index` has the edges as published.
+    """
+    source = CATALOGUE[checks.known("data set", name, CATALOGUE)]
+    tensors = source.tensors()
+    if source.task == "graph":
+        return nodes.as_graph(tensors)
+    return GraphSet(source.name, source.task, f"{source.name} {source.fingerprint()}", tensors)

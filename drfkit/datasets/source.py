@@ -1,0 +1,93 @@
+"""Where a data set comes from."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from ..storage import cached_tensors, fingerprint
+
+Tensors = dict[str, Tensor]
+
+
+class MissingData(FileNotFoundError, ValueError):
+    """A data set's raw files are not in `DRFKIT_DATA`."""
+
+
+@functools.cache
+def _hash_files(*stamped: tuple[Path, int, int]) -> str:
+    return fingerprint(*(path.read_bytes() for path, _, _ in stamped))
+
+
+@dataclass(frozen=True)
+class Source:
+    """Raw files, and the function that reads them. `task` is "graph" for one graph, else that of a `GraphSet`."""
+
+    name: str
+    title: str
+    task: str
+    folder: str  # under DRFKIT_DATA
+    files: tuple[str, ...]
+    origin: str
+    read: Callable[[Path], Tensors]
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ.get("DRFKIT_DATA") or "data").expanduser().absolute() / self.folder
+
+    def missing(self) -> str | None:
+        """What to put where; None if nothing."""
+        absent = [file for file in self.files if not (self.path / file).is_file()]
+        if not absent:
+            return None
+        return (
+            f"No data for {self.name}. Put {', '.join(absent)} from {self.origin} into {self.path}, "
+            f"or set DRFKIT_DATA to the folder that holds {self.folder}."
+        )
+
+    def fingerprint(self) -> str | None:
+        """A hash of the raw files; None if they are absent."""
+        if self.missing():
+            return None
+        paths = [self.path / file for file in self.files]
+        return _hash_files(*((path, path.stat().st_ctime_ns, path.stat().st_size) for path in paths))
+
+    def tensors(self) -> Tensors:
+        def read() -> Tensors:
+            try:
+                return self.read(self.path)
+            except ImportError:
+                raise
+            except Exception as error:
+                raise ValueError(f"The files of {self.name} in {self.path} cannot be read: {error!r}") from error
+
+        if problem := self.missing():
+            raise MissingData(problem)
+        return cached_tensors(self.name, (self.fingerprint(),), read)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A generated data set, with the same methods as a `Source`."""
+
+    name: str
+    task: str
+    make: Callable[..., Tensors]
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def missing(self) -> None:
+        return None
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.arguments)
+
+    def tensors(self) -> Tensors:
+        return self.make(**self.arguments)

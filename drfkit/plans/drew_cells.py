@@ -1,0 +1,48 @@
+"""What the three DRew notebooks share: the published settings, and how a profile and overrides change them."""
+
+import functools
+import tomllib
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+from .. import checks, datasets
+from ..locations import PUBLISHED
+from ..models.settings import GraphSettings
+from ..runs import Cell
+from .request import Request, choose
+
+PUBLISHED_RUNS = 3  # unless a model's settings say otherwise
+DEMO: dict[str, Any] = {
+    "layers": 3,
+    "hidden": 32,
+    "heads": 4,
+    "powers": 2,
+    "batch": 20,
+    "accumulate": 1,
+    "lr": 5e-3,
+    "epochs": 2,
+}
+DEMO |= {"validate_every": 1, "schedule": "constant"}
+
+
+@functools.cache
+def published_settings() -> dict[str, Any]:
+    return tomllib.loads((PUBLISHED / "drew_settings.toml").read_text(encoding="utf-8"))
+
+
+def cell_for(request: Request, method: str, dataset: str, settings: dict[str, Any]) -> Cell:
+    """Keys of `settings` that are no setting, such as a row's name, are dropped. The user's overrides come last."""
+    legal = [field.name for field in fields(GraphSettings) if field.name != "target"]
+    own = {name: value for name, value in settings.items() if name in (*legal, "target")}
+    changes = {checks.known("setting", name, legal): value for name, value in request.overrides.items()}
+    return Cell(method, dataset, GraphSettings(**own | changes).as_dict())
+
+
+def seeds_for(request: Request, row: dict[str, Any]) -> tuple[int, ...]:
+    return request.seeds or tuple(range(row.get("runs", PUBLISHED_RUNS) if request.profile == "paper" else 1))
+
+
+def present(request: Request, legal: Collection[str]) -> list[str]:
+    """The data sets asked for; by default, those whose files are there. With none there, running names them all."""
+    return choose("data set", request.datasets, legal, [name for name in legal if not datasets.missing_files(name)])

@@ -1,0 +1,51 @@
+"""What a run on a set of graphs does."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import metrics
+from ..datasets import GraphSet
+from ..models.networks import BODIES, QM9_NETWORKS, Network
+from ..models.settings import GraphSettings
+from ..training.cost import step_cost
+from ..training.mini_batch import Trainer
+
+# Raise a revision when the numerics change. Records of another revision are not counted.
+TRAINING_REVISION = 1
+REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, "cost"], 1)
+
+CURVE_POINTS = 30
+MAD_GRAPHS = 256
+
+
+@torch.no_grad()
+def _smoothness(trainer: Trainer) -> float:
+    """MAD of the last node states within a graph, averaged over the first validation graphs."""
+    values: list[float] = []
+    for batch in trainer.batches(trainer.splits["val"].numpy()[:MAD_GRAPHS]):
+        values += map(metrics.mad, trainer.model.represent(batch).split(batch.ptr.diff().tolist()))
+    return float(np.mean(values))
+
+
+def result(
+    method: str, graphs: GraphSet, seed: int, device: str, settings: dict[str, Any], checkpoint: Path
+) -> dict[str, Any]:
+    if method == "cost":
+        return {"scores": step_cost(graphs, **settings, seed=seed, device=torch.device(device))}
+    trainer = Trainer(method, graphs, GraphSettings(**settings), seed, torch.device(device))
+    scores, progress = trainer.fit(checkpoint), trainer.progress
+    if isinstance(trainer.model, Network):
+        scores["mad"] = _smoothness(trainer)
+    rows = np.unique(np.linspace(0, len(progress.curve) - 1, CURVE_POINTS).round().astype(int))
+    return {
+        "scores": scores | {"val": trainer.objective.sign * progress.best_score},
+        "best_epoch": progress.best_epoch,
+        "epochs_run": progress.epoch,
+        "curve": {name: [round(progress.curve[row][name], 5) for row in rows] for name in progress.curve[0]},
+        "parameters": sum(weight.numel() for weight in trainer.model.parameters()),
+        "training_graphs": len(trainer.splits["train"]),
+        "seconds": round(progress.seconds, 3),  # over all sittings, if the run was resumed
+    }

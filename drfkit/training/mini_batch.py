@@ -1,0 +1,159 @@
+"""The one training loop for batches of graphs, whatever the target."""
+
+import copy
+import math
+import pickle
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch_geometric.data import Data
+
+from ..datasets import GraphSet
+from ..models.networks import build_network
+from ..models.settings import GraphSettings
+from ..shells import HopShells
+from ..storage import atomic
+from .objectives import objective_for
+from .prepare import prepare
+from .seeding import seeded
+
+LEAST_RATE = 1e-5  # of the plateau schedule
+CHATTY_SECONDS = 5  # epochs that take longer are announced
+
+
+@dataclass
+class Progress:
+    """With the model, optimiser and scheduler, all that an epoch hands to the next."""
+
+    epoch: int = 0
+    best_epoch: int = 0
+    best_score: float = -math.inf
+    best_weights: dict[str, Any] = field(default_factory=dict)
+    curve: list[dict[str, float]] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+class Trainer:
+    """Trains one model. Each epoch seeds its own random numbers, so a resumed run equals an undisturbed one."""
+
+    def __init__(self, method: str, graphs: GraphSet, settings: GraphSettings, seed: int, device: torch.device) -> None:
+        self.settings, self.seed, self.device, self.progress = settings, seed, device, Progress()
+        self.objective = objective_for(graphs.task, settings.target)
+        with seeded(seed):
+            self.model: Any = build_network(method, graphs, settings).to(device)
+            self.graphs, self.splits = prepare(graphs, settings, self.model.hops), graphs.splits
+            with torch.no_grad():  # gives lazy layers their weights
+                self.model.eval()(next(self.batches(self.splits["train"].numpy()[:1])))
+        self.optimiser = _optimiser(self.model, settings)
+        self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
+            self.optimiser, factor=0.5, patience=settings.patience, min_lr=LEAST_RATE
+        )
+
+    def batches(self, graphs: np.ndarray) -> Iterator[Data]:
+        """Searching a batch for its shells costs less than storing and collating them."""
+        for first in range(0, len(graphs), self.settings.batch):
+            batch = self.graphs.batch(graphs[first : first + self.settings.batch])
+            yield (HopShells(self.model.hops)(batch) if self.model.hops else batch).to(self.device)
+
+    def _train_epoch(self, epoch: int) -> float:
+        settings, losses = self.settings, []
+        if settings.schedule == "cosine":
+            ramp = (epoch - 1 - settings.warmup) / max(1, settings.epochs - settings.warmup)
+            share = epoch / (settings.warmup + 1) if ramp < 0 else (1 + math.cos(math.pi * ramp)) / 2
+            self.optimiser.param_groups[0]["lr"] = settings.lr * share
+        order = np.random.default_rng([self.seed, epoch]).permutation(self.splits["train"].numpy())
+        order = order[: settings.train_graphs or None]
+        self.model.train()
+        with seeded(self.seed, epoch):
+            for step, batch in enumerate(self.batches(order), start=1):
+                loss = self.objective.loss(self.model(batch), batch)
+                loss.backward()
+                losses.append(loss.item())
+                if not math.isfinite(losses[-1]):
+                    raise ValueError(f"Training diverged in epoch {epoch}: the loss is {losses[-1]}. Try a lower lr.")
+                if step % settings.accumulate == 0 or step * settings.batch >= len(order):
+                    if settings.clip:
+                        nn.utils.clip_grad_norm_(self.model.parameters(), settings.clip)
+                    self.optimiser.step()
+                    self.optimiser.zero_grad()
+        return float(np.mean(losses))
+
+    @torch.no_grad()
+    def evaluate(self, split: str) -> dict[str, float]:
+        kept, loss = [], 0.0
+        self.model.eval()
+        with seeded(self.seed):  # the loss on links draws its false pairs
+            for batch in self.batches(self.splits[split].numpy()):
+                out = self.model(batch)
+                loss += self.objective.loss(out, batch).item() * (len(batch.ptr) - 1)
+                kept.append(self.objective.keep(out, batch))
+        parts = (torch.cat(part).cpu() for part in zip(*kept, strict=True))
+        return {"loss": loss / len(self.splits[split])} | self.objective.score(*parts)
+
+    def _epoch(self) -> None:
+        progress, settings, start = self.progress, self.settings, time.perf_counter()
+        progress.epoch = epoch = progress.epoch + 1
+        train_loss = self._train_epoch(epoch)
+        if epoch in (1, settings.epochs) or epoch % settings.validate_every == 0:
+            scores, name = self.evaluate("val"), self.objective.chosen_by
+            if settings.schedule == "plateau":
+                self.plateau.step(scores["loss"])
+            value = scores[name] if name else next(reversed(scores.values()))
+            progress.curve.append({"epoch": epoch, "train_loss": train_loss, "val_loss": scores["loss"], "val": value})
+            if not name or not progress.best_epoch or self.objective.sign * value > progress.best_score:
+                progress.best_epoch, progress.best_score = epoch, self.objective.sign * value
+                progress.best_weights = copy.deepcopy(self.model.state_dict())
+        progress.seconds += (taken := time.perf_counter() - start)
+        if taken > CHATTY_SECONDS:
+            latest = progress.curve[-1]["val"]
+            print(
+                f"  epoch {epoch}/{settings.epochs}: loss {train_loss:.4f}, validation {latest:.4f}, {taken:.0f} s",
+                flush=True,
+            )
+
+    def _parts(self) -> dict[str, Any]:
+        return {"model": self.model, "optimiser": self.optimiser, "plateau": self.plateau}
+
+    def _resume(self, checkpoint: Path) -> None:
+        try:
+            saved = torch.load(checkpoint, map_location=self.device, weights_only=True)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            warnings.warn(f"The checkpoint {checkpoint} is damaged, so the run starts again.", stacklevel=2)
+            return
+        self.progress = Progress(**saved["progress"])
+        for name, part in self._parts().items():
+            part.load_state_dict(saved[name])
+
+    def fit(self, checkpoint: Path | None = None) -> dict[str, float]:
+        """Train, go back to the epoch that validation chose, and only then look at the test graphs."""
+        if checkpoint and checkpoint.exists():
+            self._resume(checkpoint)
+        progress, settings = self.progress, self.settings
+        while progress.epoch < settings.epochs and progress.epoch - progress.best_epoch < (
+            settings.stop_after or math.inf
+        ):
+            self._epoch()
+            if checkpoint:
+                with atomic(checkpoint) as temporary:
+                    states = {name: part.state_dict() for name, part in self._parts().items()}
+                    torch.save(states | {"progress": vars(progress)}, temporary)
+        self.model.load_state_dict(progress.best_weights)
+        return self.evaluate("test")
+
+
+def _optimiser(model: nn.Module, settings: GraphSettings) -> torch.optim.Optimizer:
+    weights = list(model.parameters())
+    if settings.optimiser == "adam":  # the published AdamW has no weight decay, which makes it Adam
+        return torch.optim.Adam(weights, settings.lr, weight_decay=settings.weight_decay, fused=True)
+    optimiser = torch.optim.RMSprop(weights, settings.lr, alpha=0.98, momentum=0.85, weight_decay=settings.weight_decay)
+    for weight in weights:  # TensorFlow, which the +FA models used, starts the mean square at one rather than zero
+        ones, zeros = torch.ones_like(weight), torch.zeros_like(weight)
+        optimiser.state[weight] = {"step": torch.tensor(0.0), "square_avg": ones, "momentum_buffer": zeros}
+    return optimiser

@@ -1,0 +1,123 @@
+"""For each kind of target: its loss, and its scores over a whole split."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric.data import Data
+
+from ..datasets.qm9 import CHEMICAL_ACCURACY
+from . import scores
+
+
+class Objective:
+    chosen_by = ""  # the validation score that picks the epoch; with none, the last epoch counts
+    sign = 1  # -1 if lower is better
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        raise NotImplementedError
+
+    def keep(self, out: Tensor, batch: Data) -> tuple[Tensor, ...]:
+        """What `score` needs of one batch."""
+        return out, batch.y
+
+    def score(self, *kept: Any, **options: Any) -> dict[str, float]:
+        raise NotImplementedError
+
+
+class Multilabel(Objective):
+    chosen_by = "ap"
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        known = ~batch.y.isnan()
+        return F.binary_cross_entropy_with_logits(out[known], batch.y[known])
+
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        return {"ap": scores.average_precision(out, y)}
+
+
+class Regression(Objective):
+    chosen_by, sign = "mae", -1
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        return F.l1_loss(out, batch.y)
+
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        return {"mae": scores.mean_absolute_error(out, y)}
+
+
+class Chemistry(Objective):
+    """QM9: trained and chosen by squared error, and scored by MAE over chemical accuracy."""
+
+    chosen_by, sign = "mse", -1
+
+    def __init__(self, target: str) -> None:
+        self.names = list(CHEMICAL_ACCURACY) if target == "all" else [target]
+        self.columns = [list(CHEMICAL_ACCURACY).index(name) for name in self.names]
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        return F.mse_loss(out, batch.y[:, self.columns]) / 2
+
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        y = y[:, self.columns]
+        errors = map(scores.mean_absolute_error, out.T, y.T)
+        ratios = {name: error / CHEMICAL_ACCURACY[name] for name, error in zip(self.names, errors, strict=True)}
+        return {"mse": F.mse_loss(out, y).item(), **ratios}
+
+
+class Classes(Objective):
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        return F.cross_entropy(out, batch.y)
+
+    def keep(self, out: Tensor, batch: Data) -> tuple[Tensor, ...]:
+        return out.argmax(1), batch.y
+
+    def score(self, predicted: Tensor, y: Tensor) -> dict[str, float]:
+        return {"accuracy": (predicted == y).double().mean().item()}
+
+
+class NodeClasses(Classes):
+    chosen_by = "f1"
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        """Class c weighs 1 − n_c / n within the batch. The floor keeps a batch of one class from giving 0 / 0."""
+        weight = 1 - batch.y.bincount(minlength=out.size(1)) / len(out)
+        return F.cross_entropy(out, batch.y, weight.clamp(min=1e-6))
+
+    def score(self, predicted: Tensor, y: Tensor) -> dict[str, float]:
+        return {"f1": scores.macro_f1(predicted, y)}
+
+
+class Links(Objective):
+    chosen_by = "mrr_raw"
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        """Each true pair meets two false ones with the same head, drawn afresh."""
+        head, tail = pairs = batch.edge_label_index[:, batch.edge_label == 1]
+        if not len(head):
+            return 0 * out.sum()
+        exists, true = scores.tails(pairs, batch.batch, batch.ptr)
+        false = (exists & ~true).float().multinomial(2, replacement=True) + batch.ptr[batch.batch[head], None]
+        others = torch.cat([tail, *false.T])
+        logits = (out.index_select(0, head.repeat(3)) * out.index_select(0, others)).sum(1)
+        return F.binary_cross_entropy_with_logits(logits, (torch.arange(len(others)) < len(head)).to(logits))
+
+    def keep(self, out: Tensor, batch: Data) -> tuple[Tensor, ...]:
+        return (scores.reciprocal_ranks(out, batch.edge_label_index[:, batch.edge_label == 1], batch.batch, batch.ptr),)
+
+    def score(self, ranks: Tensor) -> dict[str, float]:
+        return {f"mrr_{kind}": value for kind, value in zip(scores.MRR_KINDS, ranks.mean(0).tolist(), strict=True)}
+
+
+OBJECTIVES = {
+    "multilabel": Multilabel,
+    "regression": Regression,
+    "class": Classes,
+    "nodes": NodeClasses,
+    "links": Links,
+}
+
+
+def objective_for(task: str, target: str) -> Objective:
+    return Chemistry(target) if task == "qm9" else OBJECTIVES[task]()

@@ -1,0 +1,103 @@
+"""What a model needs added to each graph of a set: positional encodings, or DIGL's edges. All of it is cached."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.linalg
+import torch
+from scipy.sparse.csgraph import shortest_path
+from threadpoolctl import threadpool_limits
+
+from .. import encodings
+from ..datasets import GraphSet
+from ..datasets.source import Tensors
+from ..models.graph_parts import FREQUENCIES, WALK_STEPS
+from ..models.settings import GraphSettings
+from ..storage import cached_tensors
+
+TELEPORT = 0.2  # of DIGL's PageRank
+
+
+def _edge_lists(graphs: GraphSet) -> Iterator[tuple[np.ndarray, int]]:
+    edges = np.split(graphs.tensors["edge_index"].numpy(), graphs.tensors["edges"].numpy()[1:-1])
+    return zip(edges, graphs.tensors["nodes"].diff().tolist(), strict=True)
+
+
+def _dense(graphs: GraphSet) -> Iterator[np.ndarray]:
+    """Each graph's symmetric adjacency matrix, without self loops."""
+    for edges, n in _edge_lists(graphs):
+        a = np.zeros((n, n))
+        a[edges[:, 0], edges[:, 1]] = a[edges[:, 1], edges[:, 0]] = 1
+        np.fill_diagonal(a, 0)
+        yield a
+
+
+def _normalised(a: np.ndarray) -> np.ndarray:
+    scale = np.maximum(a.sum(1), 1) ** -0.5
+    return scale[:, None] * a * scale
+
+
+def spectrum(a: np.ndarray, normalise: bool) -> np.ndarray:
+    """[n, 10, 2]: each node's entry in the lowest unit eigenvectors of the Laplacian, beside their eigenvalues.
+
+    The trivial one is included, and NaN marks those that a small graph lacks.
+    """
+    n, count = len(a), min(len(a), FREQUENCIES)
+    laplacian = np.eye(n) - _normalised(a) if normalise else np.diag(a.sum(1)) - a
+    values, vectors = scipy.linalg.eigh(laplacian, subset_by_index=(0, count - 1), check_finite=False)
+    out = np.full((n, FREQUENCIES, 2), np.nan, np.float32)
+    out[:, :count, 0], out[:, :count, 1] = vectors, values.clip(min=0)
+    return out
+
+
+def diffused(a: np.ndarray, degree: int) -> np.ndarray:
+    """DIGL's edges [E, 2]: the `degree` · n largest entries of exact personalised PageRank, the diagonal included."""
+    identity = np.eye(len(a))
+    scores = np.linalg.inv(identity - (1 - TELEPORT) * _normalised(a + identity))
+    scores = (scores + scores.T).round(12)  # exactly symmetric, so that both directions are kept or neither
+    threshold = np.sort(scores, axis=None)[-min(degree * len(a), scores.size)]
+    return np.argwhere((scores >= threshold) & (scores > 0)).astype(np.int32)
+
+
+def _with_diffused_edges(graphs: GraphSet, degree: int) -> GraphSet:
+    def compute() -> Tensors:
+        edges = [diffused(a, degree) for a in _dense(graphs)]
+        return {
+            "edge_index": torch.from_numpy(np.concatenate(edges)),
+            "edges": torch.tensor([0, *map(len, edges)]).cumsum(0),
+        }
+
+    rewired = graphs.with_tensors(f"digl {degree}", **cached_tensors("digl", (graphs.version, degree), compute))
+    rewired.tensors.pop("edge_attr", None)
+    return rewired
+
+
+def _encoding(graphs: GraphSet, kind: str, hops: int) -> Tensors:
+    """`kind` is "rwse" or a Laplacian. It is taken on the graph that joins all pairs within `hops`."""
+
+    def widened(a: np.ndarray) -> np.ndarray:
+        return a if hops == 1 else (shortest_path(a, unweighted=True) <= hops) - np.eye(len(a))
+
+    def compute() -> Tensors:
+        if kind == "rwse":
+            each = [encodings.random_walk(torch.from_numpy(edges.T), n, WALK_STEPS) for edges, n in _edge_lists(graphs)]
+            return {"pe": torch.cat(each)}
+        return {"pe": torch.from_numpy(np.concatenate([spectrum(widened(a), kind == "sym") for a in _dense(graphs)]))}
+
+    return cached_tensors("pe", (graphs.version, kind, hops), compute)
+
+
+@threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and rounding must not vary
+def prepare(graphs: GraphSet, settings: GraphSettings, hops: int) -> GraphSet:
+    """`hops` is how far the model's own rewiring reaches, which only pe_graph="rewired" heeds."""
+    rewired = _with_diffused_edges(graphs, settings.diffusion_degree) if settings.diffusion_degree else graphs
+    if settings.pe == "none":
+        return rewired
+    if settings.pe == "rwse":
+        return rewired.with_tensors("rwse", **_encoding(graphs, "rwse", 1))
+    source = (
+        (rewired, settings.laplacian, max(hops, 1))
+        if settings.pe_graph == "rewired"
+        else (graphs, settings.laplacian, 1)
+    )
+    return rewired.with_tensors("lappe", **_encoding(*source))
