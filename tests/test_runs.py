@@ -12,7 +12,7 @@ from drfkit import datasets, plans
 from drfkit.locations import REFERENCE
 from drfkit.reporting import node_classification as views
 from drfkit.reporting import scoreboard, tables, verdicts
-from drfkit.runs import methods, read_cell
+from drfkit.runs import node_methods, read_cell
 from drfkit.runs.records import write_record
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
@@ -32,9 +32,9 @@ def test_finished_runs_are_reused_and_stale_or_damaged_ones_are_not(tmp_path, mo
     next(tmp_path.glob("runs/*/mpnndrf/*-0.json")).write_text('{"format": 1, "se')
     with pytest.warns(UserWarning, match=r"-0\.json is damaged"):
         assert small(tmp_path, models="mpnndrf").run() == (1, 1)
-    monkeypatch.setitem(methods.REVISIONS, "mlp", 99)
+    monkeypatch.setitem(node_methods.REVISIONS, "mlp", 99)
     assert small(tmp_path, models="mlp,mpnndrf").run() == (2, 2)
-    monkeypatch.setitem(datasets.DEMO, "demo_homophilic", {"num_nodes": 100, "homophily": 0.9})
+    monkeypatch.setitem(datasets.CATALOGUE["demo_homophilic"].arguments, "num_nodes", 100)
     assert small(tmp_path, models="mlp").run() == (2, 0)
 
 
@@ -132,7 +132,11 @@ def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch
 
 
 def test_the_margin_is_two_standard_errors():
-    assert [verdicts.judge_mean(ours, 6, 4, 80, 8, 4) for ours in (69.9, 70.1)] == ["lower", "reproduced"]
+    theirs = pd.DataFrame(
+        {"model": ["a", "b"], "column": "", "metric": "accuracy", "published": 80, "published_std": 8}
+    )
+    ours = theirs[["model", "column"]].assign(mean=[69.9, 70.1], std=6, runs=4, planned=4, whole=True, note="")
+    assert verdicts.judged(theirs, ours).verdict.tolist() == ["lower", "reproduced"]
 
 
 def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):
@@ -144,7 +148,8 @@ def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):
 
 
 def test_the_reference_is_current_and_its_scoreboard_follows_from_its_records():
-    for job in plans.node_classification(profile="quick").jobs:
+    jobs = [job for plan in plans.PLANS.values() for job in plan(profile="quick").jobs]
+    for job in (job for job in jobs if not job.cell.dataset.startswith(("peptides-struct", "pcqm", "pascal"))):
         assert set(job.seeds) <= set(read_cell(REFERENCE, job.cell)), job.label
     kept, fresh = pd.read_csv(REFERENCE / "scoreboard.csv"), scoreboard.scoreboard(REFERENCE)
     judged = fresh.runs > 0

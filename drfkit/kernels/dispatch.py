@@ -76,6 +76,8 @@ class _Fused(torch.autograd.Function):
             raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
         _ = ctx.saved_tensors  # raises if an input was changed in place since the forward pass
         grads = ctx.pullback(as_array(grad))
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            del ctx.pullback  # as torch frees what it saved, though the loss may be kept for long
         wanted = ctx.needs_input_grad[1:]
         return None, *(torch.from_numpy(grads[i]) if want else None for i, want in enumerate(wanted))
 

@@ -6,10 +6,10 @@ from numba import prange
 from torch import Tensor
 
 from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
-from .lanes import LANES, Vector, aligned, inline, load, row, splat, store
+from .lanes import LANES, Vector, aligned, inline, load, prefetch, row, splat, store
 from .shells import Shells
 
-TILE = 32  # rows
+TILE = 64  # rows
 Hop = tuple[Array, Array, Array]  # start, source and scale; empty for the identity, or for no normalisation
 
 
@@ -74,12 +74,21 @@ def _put(out: Array, i: int, last: int, j: int, p: Vector, q: Vector, r: Vector,
 
 
 @serial
-def _product(a: Array, b: Array, out: Array, add: bool) -> None:
-    """out = a b, or out += a b. b is `pack`ed; a may be a transposed view."""
-    vectors, j = b.shape[1] // LANES, 0
+def _product(a: Array, b: Array, out: Array, add: bool, soon: Array, next_out: Array) -> None:
+    """out = a b, or out += a b. b is `pack`ed; a may be a transposed view.
+
+    Meanwhile the two arrays that the caller needs next trickle into cache, so that memory and arithmetic overlap.
+    """
+    vectors, j, fetched = b.shape[1] // LANES, 0, 0
+    blocks = -(-vectors // 3) * -(-len(a) // 4)
+    share = LANES * -(-max(soon.size, next_out.size) // (LANES * blocks))
     while j < vectors:
         wide = 2 if vectors - j == 4 else min(3, vectors - j)
         for i in range(0, len(a), 4):
+            for line in range(fetched, fetched + share, LANES):
+                prefetch(soon, min(line, soon.size))
+                prefetch(next_out, min(line, next_out.size))
+            fetched += share
             if wide == 3:
                 _block(a, b, vectors, out, i, j, 3, add)
             elif wide == 2:
@@ -93,10 +102,10 @@ def _product(a: Array, b: Array, out: Array, add: bool) -> None:
 def _gather(hop: Hop, x: Array, first: int, tile: Array) -> None:
     """Rows of A x from `first` on, or of D^-1/2 (A + I) D^-1/2 x if the hop has a scale."""
     start, source, scale = hop
-    for h in range(0, x.shape[1], 3 * LANES):
-        i, j = h + LANES, h + 2 * LANES
-        for t in range(len(tile)):
-            v = np.uint64(first + t)
+    for t in range(len(tile)):
+        v = np.uint64(first + t)
+        for h in range(0, x.shape[1], 3 * LANES):
+            i, j = h + LANES, h + 2 * LANES
             a = b = c = splat(0.0)
             if len(scale) or not len(start):
                 w = splat(scale[v] if len(scale) else np.float32(1))
@@ -119,7 +128,8 @@ def forward_rows(hop: Hop, x: Array, weight: Array, out: Array, first: int, last
     for top in range(first, last, TILE):
         rows = tile[: min(TILE, last - top)]
         _gather(hop, x, top, rows)
-        _product(rows[:, : x.shape[1]], weight, out[top : top + len(rows)], False)
+        ahead = slice(top + TILE, top + 2 * TILE)
+        _product(rows[:, : x.shape[1]], weight, out[top : top + len(rows)], False, x[ahead], out[ahead])
 
 
 @parallel
@@ -140,8 +150,8 @@ def _backward(hop: Hop, x: Array, transposed: Array, grad: Array, dx: Array, add
             end = min(top + 2 * TILE, last)
             rows = tile[: end - top]
             _gather(hop, grad, top, rows)
-            _product(rows[:, : len(transposed)], transposed, dx[top:end], add)
-            _product(x[top:end].T[:, :], rows, parts[task], True)
+            _product(rows[:, : len(transposed)], transposed, dx[top:end], add, x[top:end], x[:0])
+            _product(x[top:end].T[:, :], rows, parts[task], True, grad[end : end + 2 * TILE], dx[end : end + 2 * TILE])
 
 
 def backward(hop: Hop, x: Array, weight: Array, grad: Array, dx: Array, add: bool) -> Array:

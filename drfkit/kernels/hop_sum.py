@@ -3,6 +3,7 @@
 The plain form keeps half a dozen tensors for each term. The fused one keeps only A_k X_k W_k.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,7 @@ class Terms:
     reads: Sequence[int]
     gcn: bool  # normalise the adjacency, and each term's rows to unit length
     batch_statistics: bool  # standardise each term over the nodes, before its scale and shift
+    spare: list[Array] | None = None  # buffers of earlier calls; None if there will be no backward pass
     statistics: Tensor | None = None  # set by the operation: that mean and variance, [2, T, d]
 
 
@@ -132,7 +134,13 @@ def _fused(
 ) -> tuple[Array, Pullback]:
     (count, _, width), n = weight.shape, len(states[0])
     hops, leak = [hop_of(terms.shells, hop, terms.gcn) for hop in terms.hops], np.float32(slope.item())
-    out, ys, lengths = empty(n, width), empty(count, n, padded(width)), empty(count, n)
+    out, lengths, size = empty(n, width), empty(count, n), n * padded(width)
+    if terms.spare is None:
+        buffer, ys = None, [empty(n, padded(width))] * count
+    else:  # fresh pages cost as much as a narrow product. The tenth extra lets the next batch be a little larger.
+        buffer = terms.spare.pop() if terms.spare else empty(0)
+        buffer = buffer if len(buffer) >= count * size else empty(count * size * 11 // 10)
+        ys = list(buffer[: count * size].reshape(count, n, -1))
     mean, variance, inverse = np.zeros((count, width)), np.zeros((count, width)), np.ones((count, width))
     norms = []
     for i, read in enumerate(terms.reads):
@@ -149,7 +157,7 @@ def _fused(
         dweight, dscale, dshift, dslope = map(np.zeros_like, (weight, scale, shift, slope))
         dstates, dz, parts = (
             [empty(*x.shape) for x in states],
-            empty(*ys.shape[1:]),
+            empty(*ys[0].shape),
             empty(stripes(n), 3, padded(width)),
         )
         for i, read in enumerate(terms.reads):
@@ -161,6 +169,8 @@ def _fused(
             dweight[i] = backward(hops[i], states[read], weight[i], dz, dstates[read], read in terms.reads[:i])
         return dweight, dscale, dshift, np.asarray(dslope), None, *dstates
 
+    if terms.spare is not None:
+        weakref.finalize(pullback, terms.spare.append, buffer)
     return out, pullback
 
 

@@ -5,17 +5,22 @@ A layer is called with `sources`, the delayed state X_k that each of its hops k 
 
 import itertools
 from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
 from .. import kernels
 from ..kernels import Shells
+from ..kernels.dispatch import Array
 from ..kernels.hop_sum import EPS
 
 MOMENTUM = 0.1  # of batch norm
 
 Activation = Callable[[Tensor], Tensor]
+
+# A module's work buffers live as long as it does, but are neither copied nor saved with it.
+_SPARE: WeakKeyDictionary[nn.Module, list[Array]] = WeakKeyDictionary()
 
 
 class HopSum(nn.Module):
@@ -40,6 +45,7 @@ class HopSum(nn.Module):
         states = list({id(x): x for x in sources}.values())
         reads = [next(i for i, state in enumerate(states) if state is x) for x in sources]
         terms = kernels.Terms(shells, self.hops, reads, self.gcn, batch_statistics=self.training)
+        terms.spare = _SPARE.setdefault(self, []) if torch.is_grad_enabled() else None
         bias = torch.zeros_like(self.shift) if self.bias is None else self.bias
         scale: Tensor
         if self.training:

@@ -50,5 +50,5 @@ def step_cost(
         next(model.parameters()).sum().item()  # waits for the device
         return time.perf_counter() - start
 
-    median = statistics.median([seconds() for _ in range(4)][1:])
-    return {"step_seconds": median, "megabytes": bytes_kept(lambda: model(x, batch)) / 1e6}
+    kept = bytes_kept(lambda: model(x, batch))  # first, before the model has buffers to reuse
+    return {"step_seconds": statistics.median([seconds() for _ in range(4)][1:]), "megabytes": kept / 1e6}

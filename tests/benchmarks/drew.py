@@ -32,7 +32,8 @@ def peptides(hops):
 
 
 def measure(forward):
-    return seconds(lambda: forward()[:, 0].sum().backward()), bytes_kept(forward) / 1e9
+    kept = bytes_kept(forward)  # first, before there are buffers to reuse
+    return seconds(lambda: forward()[:, 0].sum().backward()), kept / 1e9
 
 
 def compare(kind, layers, width, nu):
