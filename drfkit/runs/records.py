@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import platform
+import shutil
 import subprocess
 import warnings
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ class Cell:
 @functools.cache
 def _provenance() -> dict[str, Any]:
     checkout, commit = Path(__file__).parents[2], None
-    if (checkout / ".git").exists():
+    if (checkout / ".git").exists() and shutil.which("git"):
         git = ["git", "-C", str(checkout)]
         commit = subprocess.run([*git, "rev-parse", "--short", "HEAD"], capture_output=True, text=True).stdout.strip()
         if subprocess.run([*git, "status", "--porcelain", "drfkit"], capture_output=True).stdout:
