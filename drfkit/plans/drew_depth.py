@@ -17,12 +17,12 @@ COSTS = {"DRew": False, "static rewiring": True}
 DEPTHS = {"demo": [2, 4], "quick": [5, 13]}
 RINGS = {"demo": [10], "quick": [10, 20, 32, 40], "paper": list(RING_SIZES)}
 COST_DEPTHS = {"demo": [2, 4], "quick": [5, 11, 17, 23], "paper": [5, 11, 17, 23]}
-QUICK_DEPTH: dict[str, Any] = {"epochs": 2, "schedule": "cosine"}
+QUICK_DEPTH: dict[str, Any] = {"epochs": 4, "train_graphs": 2816, "validate_every": 4, "schedule": "cosine"}
 QUICK_RING = {"epochs": 10, "train_graphs": 640}
 BUDGETS = {
     "demo": "One run of 2 epochs, with width 32.",
-    "quick": "One run a point. Depths 5 and 13 for 2 epochs under a cosine schedule, where the published runs have ten "
-    "depths and 300 epochs. Four ring sizes for 200 steps, where they have fourteen and 2,500.",
+    "quick": "One run a point. Depths 5 and 13 for 88 steps (one pass over the data), where the published runs have ten "
+    "depths and 300 passes. Four ring sizes for 200 steps, where they have fourteen and 2,500.",
     "paper": "The published settings, with 3 runs a point.",
 }
 

@@ -14,7 +14,7 @@ SCORES = {"func": "ap", "struct": "mae", "contact": "mrr_raw", "voc": "f1"}
 FIRST_TABLE = ("GCN", "DRew-GCN", "GINE", "DRew-GIN", "GatedGCN", "DRew-GatedGCN")
 
 # A plateau never comes in so few epochs, so every model gets the same cosine schedule.
-QUICK = {"epochs": 15, "schedule": "cosine", "warmup": 1}
+QUICK = {"epochs": 10, "schedule": "cosine", "warmup": 1}
 QUICK_MODELS = ("gcn", "drew_gcn_lappe")
 BUDGETS = {
     "demo": "One run of 2 epochs, with 3 layers of width 32.",
