@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .datasets import load as load
     from .models.baselines import register_model as register_model
     from .models.drew import DRew as DRew
+    from .models.mpnn import SmoothMPNN as SmoothMPNN
     from .models.mpnndrf import MpnnDRF as MpnnDRF
     from .models.neighbours import register_rewiring as register_rewiring
     from .models.space import Architecture as Architecture
@@ -22,6 +23,7 @@ _HOMES = {
     "DRew": "models.drew",
     "HopShells": "shells",
     "MpnnDRF": "models.mpnndrf",
+    "SmoothMPNN": "models.mpnn",
     "Space": "models.space",
     "load": "datasets",
     "register_model": "models.baselines",

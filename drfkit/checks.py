@@ -12,6 +12,8 @@ from torch import Tensor
 
 from .kernels.features import Features, sparse_matrix
 
+MAX_DENSE_NODES = 8000
+
 
 def known(kind: str, name: Any, legal: Collection[str]) -> str:
     """The member of `legal` that `name` spells, in any letter case and with - or _."""
@@ -111,6 +113,22 @@ def features(x: Any, dtype: torch.dtype = torch.float32) -> Tensor:
             f"The node features x hold {len(bad)} NaN or infinite values, the first at node {node}, column {column}."
         )
     return x
+
+
+def differentiable(x: Any) -> Tensor:
+    """A copy of the features that records gradients."""
+    if isinstance(x, Tensor) and not x.is_floating_point():
+        raise ValueError(f"Derivatives need floating-point features x, not {describe(x)}.")
+    features(x)
+    return x.detach().clone().requires_grad_()
+
+
+def all_pairs_fit(num_nodes: int, chosen: Any, name: str = "pairs") -> None:
+    if chosen is None and whole("num_nodes", num_nodes) > MAX_DENSE_NODES:
+        size = f"{8 * num_nodes**2 / 1e9:.1f} GB a matrix"
+        raise ValueError(
+            f"All pairs of {num_nodes:,} nodes take {size}; the limit is {MAX_DENSE_NODES:,}. Pass {name}."
+        )
 
 
 def device(name: str | torch.device) -> torch.device:

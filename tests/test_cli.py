@@ -74,7 +74,7 @@ def test_papermill_can_read_every_parameter(name):
     defaults = {}
     exec("".join(cell["source"]), {}, defaults)
     assert launch.declared_parameters(NOTEBOOKS / f"{name}.ipynb") == list(defaults)
-    assert PLANS[name](**defaults).jobs
+    assert PLANS[name](**defaults).notebook == name
 
 
 def test_status_counts_runs_and_names_missing_data(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from .. import checks
-from . import generated, lrgb, nodes, qm9
+from . import generated, lrgb, nodes, qm9, zinc
 from .graph_set import GraphSet
 from .source import MissingData, Recipe, Source, Tensors
 
@@ -21,6 +21,7 @@ _EVERY: list[Source | Recipe] = [
     *nodes.SOURCES,
     *lrgb.SOURCES,
     qm9.SOURCE,
+    zinc.SOURCE,
     *(Recipe(f"ring-{size}", "class", generated.rings, {"size": size}) for size in RING_SIZES),
     Recipe("demo_homophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.85}),
     Recipe("demo_heterophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.15, "signal": 0.45}),

@@ -1,9 +1,7 @@
 """The Long Range Graph Benchmark (Dwivedi et al., NeurIPS 2022)."""
 
 import functools
-import io
 import json
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ import torch
 
 from .graph_set import PARTS, check_statistics, flatten
 from .molecules import from_smiles
+from .pickles import unpickle
 from .source import Source, Tensors
 
 # Graphs, mean nodes and mean directed edges, as published.
@@ -28,33 +27,13 @@ VOC_CLASSES = 21
 PEPTIDE_SPLIT = "splits_random_stratified_peptide.pickle"
 
 
-class _ArraysOnly(pickle.Unpickler):
-    """Reads arrays and tensors, and runs nothing else that a pickle asks for."""
-
-    ALLOWED = ("ndarray", "dtype", "_reconstruct", "scalar", "_frombuffer", "_rebuild_tensor_v2", "OrderedDict")
-    MODULES = ("numpy", "numpy._core.multiarray", "numpy._core.numeric", "torch._utils", "collections")
-
-    def find_class(self, module: str, name: str) -> Any:
-        module = module.replace("numpy.core", "numpy._core")
-        if (module, name) == ("torch.storage", "_load_from_bytes"):
-            return lambda data: torch.load(io.BytesIO(data), weights_only=True)
-        if module in self.MODULES and name in self.ALLOWED:
-            return super().find_class(module, name)
-        raise pickle.UnpicklingError(f"The file asks to run {module}.{name}, which no data set needs.")
-
-
-def _unpickle(path: Path) -> Any:
-    with path.open("rb") as file:
-        return _ArraysOnly(file).load()
-
-
 def _peptides(file: str, raw: Path) -> Tensors:
     table = pd.read_csv(raw / file)
     if "labels" in table:
         y = np.array([json.loads(labels) for labels in table.labels], np.float32)
     else:  # standardised over the whole table, as the benchmark does
         y = ((table[SHAPE_TARGETS] - table[SHAPE_TARGETS].mean()) / table[SHAPE_TARGETS].std()).to_numpy(np.float32)
-    split, part = _unpickle(raw / PEPTIDE_SPLIT), np.full(len(table), -1)
+    split, part = unpickle(raw / PEPTIDE_SPLIT), np.full(len(table), -1)
     for i, name in enumerate(PARTS):
         part[split[name]] = i
     graphs = (from_smiles(smiles) | {"y": row[None]} for smiles, row in zip(table.smiles, y, strict=True))
@@ -79,7 +58,7 @@ def _voc(variant: str, raw: Path) -> Tensors:
         edges = {"edge_index": edge_index.T.int(), "edge_attr": edge_attr.float().reshape(edge_index.size(1), -1)}
         return edges | {"x": x.float(), "y": np.asarray(y, np.uint8).reshape(len(x))}
 
-    return _joined([_unpickle(raw / f"{part}.pickle") for part in PARTS], fields, variant)
+    return _joined([unpickle(raw / f"{part}.pickle") for part in PARTS], fields, variant)
 
 
 def _peptide_source(kind: str, task: str, file: str, key: str) -> Source:

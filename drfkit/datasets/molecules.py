@@ -4,6 +4,7 @@ import numpy as np
 
 ATOM_VALUES = (119, 5, 12, 12, 10, 6, 6, 2, 2)
 BOND_VALUES = (5, 6, 2)
+HALOPERIDOL = "OC1(CCN(CCCC(=O)c2ccc(F)cc2)CC1)c1ccc(Cl)cc1"  # a long molecule, for pictures
 
 
 def from_smiles(smiles: str) -> dict[str, np.ndarray]:

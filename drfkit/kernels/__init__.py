@@ -15,6 +15,7 @@ from .hop_linear import hop_linear
 from .hop_sum import Terms, hop_sum, plain_hop_sum
 from .lstm import lstm_scores
 from .propagate import propagate
+from .readout import graph_max
 from .residual import unit_residual
 from .shells import Shells
 
@@ -27,6 +28,7 @@ __all__ = [
     "Terms",
     "adam_step",
     "gated_means",
+    "graph_max",
     "hop_linear",
     "hop_sum",
     "linear",

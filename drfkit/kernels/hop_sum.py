@@ -136,7 +136,7 @@ def _fused(
     hops, leak = [hop_of(terms.shells, hop, terms.gcn) for hop in terms.hops], np.float32(slope.item())
     out, lengths, size = empty(n, width), empty(count, n), n * padded(width)
     if terms.spare is None:
-        buffer, ys = None, [empty(n, padded(width))] * count
+        buffer, ys = empty(0), [empty(n, padded(width))] * count
     else:  # fresh pages cost as much as a narrow product. The tenth extra lets the next batch be a little larger.
         buffer = terms.spare.pop() if terms.spare else empty(0)
         buffer = buffer if len(buffer) >= count * size else empty(count * size * 11 // 10)

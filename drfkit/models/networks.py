@@ -18,8 +18,9 @@ from .drew import DRew
 from .graph_parts import Categories, Head, Numbers, positional
 from .hop_layers import Activation, HopSum
 from .local_bodies import GCN, GINE, Body, GatedGCN, MixHop, TunedGCN
+from .mixing_networks import MixingNetwork
 from .qm9_networks import FullyAdjacentNetwork, HopNetwork
-from .settings import GraphSettings
+from .settings import GraphSettings, MixingSettings
 
 
 class DRewBody(Body):
@@ -113,6 +114,8 @@ class RingNetwork(nn.Module):
 def build_network(method: str, graphs: GraphSet, settings: GraphSettings) -> nn.Module:
     """A built-in model, or else a registered one."""
     features, y = graphs.tensors["x"].size(1), graphs.tensors.get("y")
+    if isinstance(settings, MixingSettings):
+        return MixingNetwork(method, settings)
     if graphs.task == "qm9":
         return QM9_NETWORKS[method](features, len(CHEMICAL_ACCURACY) if settings.target == "all" else 1, settings)
     if graphs.task == "class":

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import checks
 from ..datasets.qm9 import CHEMICAL_ACCURACY
+from ..datasets.zinc import FUNCTIONS
 
 CHOICES = {
     "hop_weights": ("sum", "mean"),
@@ -73,3 +74,20 @@ class GraphSettings:
     def as_dict(self) -> dict[str, Any]:
         """In JSON's types, which lack infinity."""
         return asdict(self) | {"nu": "inf" if self.nu == math.inf else self.nu}
+
+
+@dataclass(frozen=True)
+class MixingSettings(GraphSettings):
+    """Synthetic ZINC: the target function, and the quantile of commute time at which its two nodes sit."""
+
+    function: str = "tanh"
+    quantile: float = 0.8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        quantile = 1.0 if self.quantile == 1 else checks.number("quantile, unless it is 1,", self.quantile, below=1)
+        vars(self).update(function=checks.known("function", self.function, FUNCTIONS), quantile=quantile)
+
+
+def settings_from(values: dict[str, Any]) -> GraphSettings:
+    return (MixingSettings if "function" in values else GraphSettings)(**values)

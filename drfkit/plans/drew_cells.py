@@ -1,4 +1,4 @@
-"""What the three DRew notebooks share: the published settings, and how a profile and overrides change them."""
+"""What the notebooks on sets of graphs share: DRew's published settings, and how overrides change a cell."""
 
 import functools
 import tomllib
@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import checks, datasets
 from ..locations import PUBLISHED
-from ..models.settings import GraphSettings
+from ..models.settings import GraphSettings, settings_from
 from ..runs import Cell
 from .request import Request, choose
 
@@ -34,9 +34,9 @@ def published_settings() -> dict[str, Any]:
 def cell_for(request: Request, method: str, dataset: str, settings: dict[str, Any]) -> Cell:
     """Keys of `settings` that are no setting, such as a row's name, are dropped. The user's overrides come last."""
     legal = [field.name for field in fields(GraphSettings) if field.name != "target"]
-    own = {name: value for name, value in settings.items() if name in (*legal, "target")}
+    own = {name: value for name, value in settings.items() if name in (*legal, "target", "function", "quantile")}
     changes = {checks.known("setting", name, legal): value for name, value in request.overrides.items()}
-    return Cell(method, dataset, GraphSettings(**own | changes).as_dict())
+    return Cell(method, dataset, settings_from(own | changes).as_dict())
 
 
 def seeds_for(request: Request, row: dict[str, Any]) -> tuple[int, ...]:

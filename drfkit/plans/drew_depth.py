@@ -21,8 +21,8 @@ QUICK_DEPTH: dict[str, Any] = {"epochs": 4, "train_graphs": 2816, "validate_ever
 QUICK_RING = {"epochs": 10, "train_graphs": 640}
 BUDGETS = {
     "demo": "One run of 2 epochs, with width 32.",
-    "quick": "One run a point. Depths 5 and 13 for 88 steps (one pass over the data), where the published runs have ten "
-    "depths and 300 passes. Four ring sizes for 200 steps, where they have fourteen and 2,500.",
+    "quick": "One run a point. Depths 5 and 13 for 88 steps (one pass over the data), where the published runs have "
+    "ten depths and 300 passes. Four ring sizes for 200 steps, where they have fourteen and 2,500.",
     "paper": "The published settings, with 3 runs a point.",
 }
 

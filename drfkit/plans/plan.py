@@ -29,7 +29,9 @@ class Entry(NamedTuple):
 
     @property
     def label(self) -> str:
-        place = f"{self.protocol} {self.column}" if self.column.isdigit() else self.protocol
+        place = (
+            f"{self.protocol} {self.column}" if self.column.isdigit() or self.protocol == "mixing" else self.protocol
+        )
         return ", ".join(filter(None, (datasets.title(self.cell.dataset), self.model, place)))
 
 
@@ -39,12 +41,12 @@ def added_name(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def graphs_for(request: Request) -> tuple[list[str], list[str]]:
+def graphs_for(request: Request, published: tuple[str, ...] = PAPER_GRAPHS) -> tuple[list[str], list[str]]:
     """The graphs that the tables show, and those to run. Real and generated graphs never share a report."""
     demo = request.profile == "demo"
     if demo and (real := [name for name in request.datasets if name.lower() in REAL_GRAPHS]):
         raise ValueError(f"{real[0]} is real data, and the demo profile uses none. Set profile to quick or paper.")
-    usual = DEMO_GRAPHS if demo else PAPER_GRAPHS
+    usual = DEMO_GRAPHS if demo else published
     selected = choose("data set", request.datasets, DEMO_GRAPHS if demo else REAL_GRAPHS, usual)
     return list(dict.fromkeys([*usual, *selected])), selected
 
@@ -78,8 +80,8 @@ class Plan:
         """The settings that will run, a row a setting and a column a model. One that varies lists its values."""
         values: dict[str, dict[str, dict[str, None]]] = {}
         for entry in (entry for entry in self.entries if entry.selected):
-            flat = entry.cell.settings | entry.cell.settings.get("space", {})
-            for name in flat.keys() - {"space"}:
+            flat = entry.cell.settings | entry.cell.settings.get("space", {}) | entry.cell.settings.get("model", {})
+            for name in flat.keys() - {"space", "model"}:
                 text = ", ".join(map(str, flat[name])) if isinstance(flat[name], list) else str(flat[name])
                 values.setdefault(entry.model, {}).setdefault(name, {})[text] = None
         table = {model: {name: " / ".join(seen) for name, seen in own.items()} for model, own in values.items()}

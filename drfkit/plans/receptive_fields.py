@@ -8,9 +8,7 @@ from .request import Request, choose
 
 
 def receptive_fields(**parameters: Any) -> Plan:
-    request = Request.parse(**parameters)
-    if request.overrides:
-        raise ValueError("receptive_fields trains nothing, so it has no setting to override.")
+    request = Request.parse(**parameters).without_overrides("receptive_fields")
     tables = choose("table", request.tables, ("2", "3", "7"))
     shown, graphs = graphs_for(request)
     entries = [

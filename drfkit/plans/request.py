@@ -79,6 +79,11 @@ class Request:
     tag: str
     force: bool
 
+    def without_overrides(self, notebook: str) -> "Request":
+        if self.overrides:
+            raise ValueError(f"{notebook} trains nothing, so it has no setting to override.")
+        return self
+
     @classmethod
     def parse(
         cls,

@@ -7,7 +7,10 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
@@ -17,6 +20,7 @@ from .. import datasets
 COLOURS = ("#0173b2", "#de8f05", "#029e73", "#cc78bc", "#d55e00", "#56b4e9")  # safe for colour-blind readers
 GREY = "#d9d9d9"
 METRICS = {"accuracy": "Peak test accuracy (%)", "ap": "AP", "mae": "MAE", "mrr_raw": "Raw MRR", "f1": "Macro F1"}
+METRICS["relative_mae"] = "Relative MAE (lower is better)"
 METRICS["mae_over_chemical_accuracy"] = "MAE over chemical accuracy (lower is better)"
 
 
@@ -48,20 +52,40 @@ def ours_against_theirs(rows: pd.DataFrame) -> Figure:
     return figure
 
 
-def curves(tables: Mapping[str, pd.DataFrame], x: str) -> Figure:
-    """A panel for each `results.summary` whose columns are numbers, with a line a model. Keys label the y axes."""
-    figure = Figure(figsize=(1.5 + 4 * len(tables), 3.2), layout="constrained")
-    for axes, (label, table) in zip(figure.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True):
-        styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^vP"), table.groupby("model", sort=False))
-        for colour, marker, (model, own) in styles:
-            places = own.column.astype(int)
+def curves(
+    tables: Mapping[str, pd.DataFrame], x: str, log: bool = False, line: tuple[str, float] | None = None
+) -> Figure:
+    """A panel for each `results.summary` whose columns are numbers, with a line a model. Keys label the y axes.
+
+    `line` names a level to mark.
+    """
+    rows, columns = -(-len(tables) // 3), min(len(tables), 3)
+    figure = Figure(figsize=(1.7 + 3.8 * columns, max(3.4, 3 * rows)), layout="constrained")
+    for i, (label, table) in enumerate(tables.items(), start=1):
+        axes = figure.add_subplot(rows, columns, i)
+        for j, (model, own) in enumerate(table.groupby("model", sort=False)):
+            style: Any = {"color": COLOURS[j % 6], "marker": "osD^vP"[j % 6], "linestyle": ("-", "--", ":")[j // 6 % 3]}
             axes.errorbar(
-                places, own["mean"], own["std"].fillna(0), color=colour, marker=marker, mfc="none", label=model
+                own.column.astype(int), own["mean"], own["std"].fillna(0), mfc="none", ms=5, label=model, **style
             )
+        if line:
+            axes.axhline(line[1], color="black", linestyle=":", label=line[0])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        _tidy(axes, xlabel=x, ylabel=label)
+        _tidy(axes, xlabel=x, ylabel=label, yscale="log" if log and table["mean"].gt(0).any() else "linear")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
+
+
+def draw_values(
+    figure: Figure, grid: Sequence[Axes], edge_index: Tensor, values: Mapping[str, Tensor], label: str
+) -> None:
+    """One small graph in each panel, its nodes coloured on a shared log scale. Zero and infinity are grey."""
+    stacked = np.stack([np.asarray(own, float) for own in values.values()])
+    shown = np.ma.masked_where(~np.isfinite(stacked) | (stacked <= 0), stacked)
+    scale = ScalarMappable(LogNorm(shown.min(), shown.max()), colormaps["viridis"].with_extremes(bad=GREY))
+    for axes, title, own in zip(grid, values, shown, strict=True):
+        _draw(axes, edge_index, scale.to_rgba(own), title)
+    figure.colorbar(scale, ax=grid, label=label, shrink=0.8)
 
 
 def draw_layers(axes: Axes, title: str, reads: Callable[[int, int], int | None], layers: int = 3) -> None:
@@ -74,7 +98,7 @@ def draw_layers(axes: Axes, title: str, reads: Callable[[int, int], int | None],
         if (state := reads(t, k)) is not None:
             arrow = {"arrowstyle": "-|>", "color": COLOURS[k - 1], "shrinkA": 6, "shrinkB": 6, "linewidth": 1.5}
             axes.annotate(
-                "", (0, t + 1), (k, state), arrowprops=arrow | {"connectionstyle": f"arc3,rad={0.12 * (k - 1)}"}
+                "", (0, t + 1), (k, state), arrowprops=arrow | {"connectionstyle": f"arc3,rad={0.05 * (k - 1)}"}
             )
     axes.set(title=title, xlim=(-0.7, layers + 0.3), ylim=(-0.3, layers + 0.3))
 
@@ -107,11 +131,14 @@ def panels(count: int, columns: int = 4) -> tuple[Figure, Sequence[Axes]]:
     return figure, list(grid[:count])
 
 
-def draw_graph(axes: Axes, edge_index: Tensor, groups: Tensor, title: str) -> None:
-    """Draw a small graph with each node in its group's colour, or grey where the group is negative."""
-    graph = nx.empty_graph(len(groups))
+def _draw(axes: Axes, edge_index: Tensor, colours: np.ndarray, title: str) -> None:
+    graph = nx.empty_graph(len(colours))
     graph.add_edges_from(edge_index.T.tolist())
-    colours = np.array([*COLOURS, GREY])[np.where(groups < 0, -1, groups % len(COLOURS))]
     place = nx.kamada_kawai_layout(graph)
     nx.draw_networkx(graph, place, ax=axes, with_labels=False, node_color=colours, node_size=70, edge_color="#b0b0b0")
     axes.set_title(title, fontsize=10)
+
+
+def draw_graph(axes: Axes, edge_index: Tensor, groups: Tensor, title: str) -> None:
+    """Draw a small graph with each node in its group's colour, or grey where the group is negative."""
+    _draw(axes, edge_index, np.array([*COLOURS, GREY])[np.where(groups < 0, -1, groups % len(COLOURS))], title)

@@ -65,9 +65,8 @@ def _contest(rows: pd.DataFrame, claim: str, sides: list[tuple[list[str], list[s
                 a, b = ours.idxmax(), rivals.idxmax()
                 whole = own.whole.reindex([*first, *second], fill_value=False).all()
                 text = f"{datasets.title(dataset)}: {a} {own.ours[a]:.4f}, {b} {own.ours[b]:.4f}"
-                found.append((merit[a] > merit[b], whole, text + "." * whole + " (reduced budget)." * (not whole)))
-    table = pd.DataFrame(found, columns=["holds", "whole", "text"]).astype({"holds": bool, "whole": bool})
-    return claim, verdicts.of_comparisons(table.holds, table.whole, len(REAL) * len(sides)), " ".join(table.text)
+                found.append((merit[a] > merit[b], whole, text + "."))
+    return claim, *verdicts.of_comparisons(found, len(REAL) * len(sides))
 
 
 def claims(out: Path) -> list[tuple[str, str, str]]:

@@ -54,11 +54,9 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
         if len(own) == rows.model.nunique():
             best = own.loc[own.ours.idxmin()]
             found.append(("DRew" in best.model, own.whole.all(), f"{target}: {best.model} ({best.ours:.2f})"))
-    table = pd.DataFrame(found, columns=["holds", "whole", "text"]).astype({"holds": bool, "whole": bool})
-    most = pd.Series(table.holds.mean() > 0.5, table.index, dtype=bool)
-    verdict = verdicts.of_comparisons(
-        most, table.whole & (len(table) == len(CHEMICAL_ACCURACY)), len(CHEMICAL_ACCURACY)
-    )
+    most = 2 * sum(wins for wins, _, _ in found) > len(found)
+    whole = sum(whole for _, whole, _ in found) == len(CHEMICAL_ACCURACY)
+    made = [(most, whole, f"Lowest on {'; '.join(text for _, _, text in found)}.")] * bool(found)
     note = training_file_note([e for profile in ("quick", "paper") for e in plans.qm9(profile=profile).entries], out)
     own = rows[rows.model.str.contains("DRew")]
     return [
@@ -67,9 +65,5 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
             verdicts.overall(own.verdict),
             f"{(own.runs > 0).sum()} of {len(own)} cells run. {note}",
         ),
-        (
-            "DRew-GIN has the lowest error on most QM9 targets",
-            verdict,
-            f"Lowest on {'; '.join(table.text)}." * bool(found),
-        ),
+        ("DRew-GIN has the lowest error on most QM9 targets", *verdicts.of_comparisons(made, 1)),
     ]

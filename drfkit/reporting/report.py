@@ -19,7 +19,7 @@ class Report:
     def __init__(self, plan: Plan, title: str) -> None:
         request, self.plan, self.folder = plan.request, plan, plan.folder
         self.parts = [f"# {title}", f"Profile `{request.profile}`. {plan.budget}"]
-        if request.profile == "demo":
+        if request.profile == "demo" and plan.entries:
             self.parts.insert(1, DEMO_NOTICE)
         if request.tag:
             changes = "; ".join(f"{name} = {value}" for name, value in request.overrides.items()) or "none"
@@ -29,11 +29,14 @@ class Report:
         self.parts += paragraphs
         return Markdown("\n\n".join(paragraphs))
 
+    def numbers(self, name: str, tidy: pd.DataFrame) -> None:
+        write_text(self.folder / f"{name}.csv", tidy.round(4).to_csv(index=False))
+
     def table(
         self, name: str, title: str, caption: str, shown: pd.DataFrame, tidy: pd.DataFrame | None = None
     ) -> Markdown:
         """`shown` goes to Markdown and LaTeX. The CSV takes the numbers behind it, if given as `tidy`."""
-        write_text(self.folder / f"{name}.csv", (shown if tidy is None else tidy).round(4).to_csv(index=False))
+        self.numbers(name, shown if tidy is None else tidy)
         write_text(self.folder / f"{name}.tex", tables.latex(shown))
         shown_here = self.text(f"## {title}", caption, tables.markdown(shown))
         self.parts.append(f"[CSV]({name}.csv), [LaTeX]({name}.tex)")

@@ -76,9 +76,10 @@ def best_available(entries_of: Callable[[str], list[Entry]], out: Path, scale: f
     It adds `profile`, `planned` (the published number of runs) and `whole` (whether the published protocol ran).
     """
     full = entries_of("paper")
-    paper, quick = (summary(own, out, scale=scale) for own in (full, entries_of("quick")))
+    paper = summary(full, out, scale=scale)
+    quick = paper[["model", "column"]].merge(summary(entries_of("quick"), out, scale=scale), how="left")
     planned = pd.Series([len(entry.seeds) for entry in full])
     whole = paper.runs >= planned
-    taken = whole | (paper.runs > 0) & (paper["mean"] != quick["mean"])
+    taken = whole | quick.runs.isna() | (paper.runs > 0) & (paper["mean"] != quick["mean"])
     rows = paper.assign(profile="paper").where(taken, quick.assign(profile="quick"))
     return rows.assign(profile=rows.profile.where(rows.runs > 0), planned=planned, whole=whole)

@@ -7,9 +7,26 @@ from types import ModuleType
 import pandas as pd
 
 from ..storage import atomic, write_text
-from . import drew_depth, figures, lrgb, node_classification, qm9, receptive_fields, tables, verdicts
+from . import (
+    drew_depth,
+    figures,
+    lrgb,
+    mixing_theory,
+    node_classification,
+    qm9,
+    receptive_fields,
+    smoothing_squashing,
+    tables,
+    verdicts,
+    zinc_mixing,
+)
 
-WORKS = {"MpnnDRF (KDD 2023)": (receptive_fields, node_classification), "DRew (ICML 2023)": (lrgb, drew_depth, qm9)}
+WORKS = {
+    "MpnnDRF (KDD 2023)": (receptive_fields, node_classification, smoothing_squashing),
+    "the mixing theory (arXiv 2306.03589)": (mixing_theory, zinc_mixing),
+    "DRew (ICML 2023)": (lrgb, drew_depth, qm9),
+}
+WITH_NUMBERS = (receptive_fields, node_classification, zinc_mixing, lrgb, qm9)
 COLUMNS = (
     "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict"
 )
@@ -18,7 +35,7 @@ COLUMNS = (
 def scoreboard(out: Path) -> pd.DataFrame:
     """A row for every published number. Demos and runs with changed settings never count."""
     rows = pd.concat(
-        [notebook.scoreboard_rows(out) for notebook in (receptive_fields, node_classification, lrgb, qm9)],
+        [notebook.scoreboard_rows(out) for notebook in WITH_NUMBERS],
         ignore_index=True,
     )
     return rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)

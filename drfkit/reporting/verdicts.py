@@ -1,6 +1,7 @@
 """The rule that turns our number and theirs into a verdict, and the interval behind a claim of "better"."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,13 +34,14 @@ def judged(published: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(verdict=rows.apply(_judge, axis=1))
 
 
-def of_comparisons(holds: pd.Series, whole: pd.Series, expected: int) -> str:
-    """The verdict of a claim that some models beat others, from the comparisons that could be made."""
-    if holds.empty:
-        return "not run"
-    if (whole & ~holds).any():
-        return "lower"
-    return "reproduced" if whole.sum() == expected else "reduced budget"
+def of_comparisons(made: Sequence[tuple[bool, bool, str]], expected: int) -> tuple[str, str]:
+    """A claim's verdict and evidence, from (holds, under the published protocol, in words) for each comparison made."""
+    if not made:
+        return "not run", ""
+    judged = [holds for holds, whole, _ in made if whole]
+    verdict = "lower" if not all(judged) else "reproduced" if len(judged) == expected else "reduced budget"
+    tally = f"Holds in {sum(holds for holds, _, _ in made)} of {len(made)}. " * (len(made) > 1)
+    return verdict, tally + " ".join(text for _, _, text in made)
 
 
 def judge_exact(ours: float, theirs: float, decimals: int) -> str:

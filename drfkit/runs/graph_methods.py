@@ -8,14 +8,16 @@ import torch
 
 from .. import metrics
 from ..datasets import GraphSet
+from ..models.mixing_networks import MIXING_MODELS
 from ..models.networks import BODIES, QM9_NETWORKS, Network
-from ..models.settings import GraphSettings
+from ..models.settings import settings_from
+from ..training.bound_check import bound_check
 from ..training.cost import step_cost
 from ..training.mini_batch import Trainer
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
-REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, "cost"], 1)
+REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, "cost", "bound_check"], 1)
 
 CURVE_POINTS = 30
 MAD_GRAPHS = 256
@@ -35,7 +37,9 @@ def result(
 ) -> dict[str, Any]:
     if method == "cost":
         return {"scores": step_cost(graphs, **settings, seed=seed, device=torch.device(device))}
-    trainer = Trainer(method, graphs, GraphSettings(**settings), seed, torch.device(device))
+    if method == "bound_check":
+        return {"scores": bound_check(graphs, **settings, seed=seed)}
+    trainer = Trainer(method, graphs, settings_from(settings), seed, torch.device(device))
     scores, progress = trainer.fit(checkpoint), trainer.progress
     if isinstance(trainer.model, Network):
         scores["mad"] = _smoothness(trainer)

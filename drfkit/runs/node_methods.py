@@ -1,20 +1,26 @@
 """What a run on one graph does. Each method turns a graph, settings and seeds into one result a seed."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 from torch_geometric.data import Data
 
 from .. import metrics, rewiring
+from ..models.depth_models import DepthModel
+from ..models.neighbours import rewire
 from ..nas.search import search
-from ..training.baseline import fit_baseline
+from ..shells import HopShells, shells_of
+from ..training.baseline import fit_baseline, fit_module
 from ..training.full_graph import CURVE, Fit, Training
 from ..training.task import NodeTask
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
-REVISIONS = {"mpnndrf": 1, "mlp": 1, "gcn": 1, "majority": 1, "statistics": 1}
+REVISIONS = {"mpnndrf": 1, "mlp": 1, "gcn": 1, "majority": 1, "statistics": 1, "depth_study": 1}
 
 CURVE_POINTS = 16
 
@@ -50,7 +56,40 @@ def _statistics(data: Data, seeds: Sequence[int], device: str) -> Results:
     yield {"scores": {"homophily": metrics.homophily(data.raw_edge_index, data.y)} | sizes | two_hop}
 
 
-METHODS: dict[str, Callable[..., Results]] = {"mpnndrf": _mpnndrf, "majority": _majority, "statistics": _statistics}
+def _depth_study(
+    data: Data, seeds: Sequence[int], device: str, split: str, model: dict[str, Any], samples: int, **training: Any
+) -> Results:
+    """Figures 3 and 4: one model at one depth, with MAD and I_Group of its class scores."""
+    task, shape = NodeTask(data, split, seeds, device), dict(model)
+
+    def measured(fit: Fit, module: nn.Module, graph: Any) -> dict[str, Any]:
+        result, y = _trained(fit), torch.from_numpy(task.y)
+        share = metrics.group_influence(lambda x: module(x, graph), task.x, y, samples)
+        result["scores"] |= {
+            "mad": metrics.mad(torch.from_numpy(fit.scores.T)),
+            "i_group": share,
+            "i_group_error": share.standard_error,
+        }
+        return result
+
+    if shape["kind"] == "mpnndrf":
+        found = search(data, seeds, shape["layers"], split=split, strategy="paper", device=device, **training)
+        yield from (measured(found.fit(seed), found.model_of(seed).to(task.device), task.edge_index) for seed in seeds)
+        return
+    edges = rewire(shape.pop("neighbours"), task.x, task.edge_index)
+    shells = shells_of(HopShells(1)(Data(edge_index=edges, num_nodes=len(task.x))), 1, len(task.x))
+    build = functools.partial(DepthModel, hidden=training["hidden"], dropout=training["dropout"], **shape)
+    yield from (
+        measured(*fit_module(shape["kind"], build, shells, task, seed, Training(**training)), shells) for seed in seeds
+    )
+
+
+METHODS: dict[str, Callable[..., Results]] = {
+    "mpnndrf": _mpnndrf,
+    "majority": _majority,
+    "statistics": _statistics,
+    "depth_study": _depth_study,
+}
 
 
 def results(method: str, data: Data, seeds: Sequence[int], device: str, settings: dict[str, Any]) -> Results:

@@ -1,7 +1,10 @@
 """Train a registered model on the splits and in the loop that the search uses."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .. import checks
 from ..models.baselines import Single, build_registered
@@ -10,12 +13,15 @@ from .seeding import seeded
 from .task import NodeTask
 
 
-def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training) -> Fit:
+def fit_module(
+    name: str, build: Callable[[int, int], nn.Module], graph: Any, task: NodeTask, seed: int, settings: Training
+) -> tuple[Fit, nn.Module]:
+    """Train `build(features, classes)`, which is called with (x, graph). It comes back at its best epoch."""
     classes = task.classes(seed)
     with seeded(seed):
-        module = build_registered(name, task.x.size(1), classes, settings).to(task.device)
+        module = build(task.x.size(1), classes).to(task.device)
         with torch.no_grad():
-            scores = module.eval()(task.x, task.edge_index)  # also gives lazy layers their weights
+            scores = module.eval()(task.x, graph)  # also gives lazy layers their weights
         if not isinstance(scores, Tensor) or scores.shape != (len(task.x), classes):
             raise ValueError(
                 f"The model {name!r} must return class scores of shape [{len(task.x)}, {classes}], "
@@ -23,4 +29,13 @@ def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training) -> Fi
             )
         for weight in module.parameters():
             weight.data = weight.data.contiguous()
-        return fit(Single(module), (task.x, task.edge_index), task, [seed], settings)[0]
+        (result,) = fit(single := Single(module), (task.x, graph), task, [seed], settings)
+    single.load_state_dict(result.state)
+    return result, module.eval()
+
+
+def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training) -> Fit:
+    def build(features: int, classes: int) -> nn.Module:
+        return build_registered(name, features, classes, settings)
+
+    return fit_module(name, build, task.edge_index, task, seed, settings)[0]

@@ -45,7 +45,7 @@ class Trainer:
 
     def __init__(self, method: str, graphs: GraphSet, settings: GraphSettings, seed: int, device: torch.device) -> None:
         self.settings, self.seed, self.device, self.progress = settings, seed, device, Progress()
-        self.objective = objective_for(graphs.task, settings.target)
+        self.objective = objective_for(graphs.task, settings)
         with seeded(seed):
             self.model: Any = build_network(method, graphs, settings).to(device)
             self.graphs, self.splits = prepare(graphs, settings, self.model.hops), graphs.splits

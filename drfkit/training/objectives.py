@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from ..datasets.qm9 import CHEMICAL_ACCURACY
+from ..models.settings import GraphSettings, MixingSettings
 from . import scores
 
 
@@ -45,6 +46,12 @@ class Regression(Objective):
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
         return {"mae": scores.mean_absolute_error(out, y)}
+
+
+class RelativeRegression(Regression):
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        error = scores.mean_absolute_error(out, y)
+        return {"mae": error, "relative_mae": error / y.abs().mean().item()}
 
 
 class Chemistry(Objective):
@@ -119,5 +126,7 @@ OBJECTIVES = {
 }
 
 
-def objective_for(task: str, target: str) -> Objective:
-    return Chemistry(target) if task == "qm9" else OBJECTIVES[task]()
+def objective_for(task: str, settings: GraphSettings) -> Objective:
+    if isinstance(settings, MixingSettings):
+        return RelativeRegression()
+    return Chemistry(settings.target) if task == "qm9" else OBJECTIVES[task]()

@@ -1,4 +1,4 @@
-"""What a model needs added to each graph of a set: positional encodings, or DIGL's edges. All of it is cached."""
+"""What a model needs added to each graph of a set: positional encodings, DIGL's edges or a marked pair. Cached."""
 
 from collections.abc import Iterator
 
@@ -8,11 +8,12 @@ import torch
 from scipy.sparse.csgraph import shortest_path
 from threadpoolctl import threadpool_limits
 
-from .. import encodings
+from .. import encodings, metrics
 from ..datasets import GraphSet
 from ..datasets.source import Tensors
+from ..datasets.zinc import FUNCTIONS
 from ..models.graph_parts import FREQUENCIES, WALK_STEPS
-from ..models.settings import GraphSettings
+from ..models.settings import GraphSettings, MixingSettings
 from ..storage import cached_tensors
 
 TELEPORT = 0.2  # of DIGL's PageRank
@@ -87,9 +88,37 @@ def _encoding(graphs: GraphSet, kind: str, hops: int) -> Tensors:
     return cached_tensors("pe", (graphs.version, kind, hops), compute)
 
 
+def _with_marked_pair(graphs: GraphSet, settings: MixingSettings) -> GraphSet:
+    """Synthetic ZINC: x is zero but at two nodes, which get uniform values, and y is a function of their sum.
+
+    The pair is at the nearest-rank quantile of the graph's commute times over u < v, drawn at random among ties.
+    Every model and seed gets the same pairs and values.
+    """
+
+    def compute() -> Tensors:
+        rng, pairs = np.random.default_rng(0), []
+        for edges, n in _edge_lists(graphs):
+            ends = np.stack(np.triu_indices(n, 1))
+            times = metrics.commute_time(torch.from_numpy(edges.T), n).numpy()[ends[0], ends[1]]
+            wanted = np.quantile(times, settings.quantile, method="nearest")
+            pairs.append(ends[:, rng.choice(np.flatnonzero(np.isclose(times, wanted, rtol=1e-9)))])
+        return {"pairs": torch.from_numpy(np.stack(pairs))}
+
+    pairs = cached_tensors("marked", (graphs.version, settings.quantile), compute)["pairs"]
+    function, high = FUNCTIONS[settings.function]
+    values = high * np.random.default_rng(1).random(tuple(pairs.shape), np.float32)
+    x = torch.zeros(len(graphs.tensors["x"]), 1)
+    x[pairs + graphs.tensors["nodes"][:-1, None], 0] = torch.from_numpy(values)
+    return graphs.with_tensors(
+        f"{settings.function} {settings.quantile}", x=x, y=torch.from_numpy(function(values.sum(1, keepdims=True)))
+    )
+
+
 @threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and rounding must not vary
 def prepare(graphs: GraphSet, settings: GraphSettings, hops: int) -> GraphSet:
     """`hops` is how far the model's own rewiring reaches, which only pe_graph="rewired" heeds."""
+    if isinstance(settings, MixingSettings):
+        return _with_marked_pair(graphs, settings)
     rewired = _with_diffused_edges(graphs, settings.diffusion_degree) if settings.diffusion_degree else graphs
     if settings.pe == "none":
         return rewired

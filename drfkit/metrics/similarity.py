@@ -1,9 +1,9 @@
-"""Measures of a graph, and of node representations."""
+"""How alike nodes are: by label across edges, and by representation."""
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from . import checks
+from .. import checks
 
 
 def homophily(edge_index: Tensor, y: Tensor) -> float:
