@@ -181,7 +181,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_influence_equals_a_backward_pass_for_each_entry(name, monkeypatch):
     torch.manual_seed(0)
-    monkeypatch.setattr(influence, "GROUP", 6)  # so that nodes share passes even on a small graph
+    monkeypatch.setattr(influence, "GROUP", 2)  # so that nodes share passes even on a small graph
     data, model = generate(200, 0.6, degree=2, features=12, words=5), MODELS[name]().eval()
     data.y[:20] = -1
 

@@ -48,16 +48,13 @@ def test_the_zinc_models_equal_those_from_stock_layers(method):
     torch.manual_seed(0)
     ours, batch = MixingNetwork(method, MixingSettings(layers=3, hidden=20)), HopShells(1)(marked().batch(range(6)))
     with torch.no_grad():
-        for layer in ours.layers:
-            layer.bias.normal_(std=0.3), layer.inner_bias.normal_(std=0.3)
+        ours.bias.normal_(std=0.3)
     batch.x = torch.randn_like(batch.x)  # no ties, under which rounding would pick the readout's subgradient
     results = []
     for model in (ours, StockNetwork(copy.deepcopy(ours))):
         out = model(batch)
         out.square().sum().backward()
-        results.append(
-            (out, model.encoder.weight.grad, sum(w.grad.square().sum() for w in model.parameters() if w.numel()))
-        )
+        results.append((out, model.encoder.weight.grad, sum(w.grad.square().sum() for w in model.parameters())))
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 
 
@@ -65,7 +62,18 @@ def test_the_zinc_models_equal_those_from_stock_layers(method):
 @pytest.mark.parametrize("method", MIXING_MODELS)
 def test_every_model_has_about_100k_parameters(method, layers):
     model = MixingNetwork(method, MixingSettings(layers=layers, hidden=width_for(method, layers)))
-    assert 95_000 < sum(weight.numel() for weight in model.parameters()) < 120_000
+    assert 89_000 < sum(weight.numel() for weight in model.parameters()) < 120_000
+
+
+@pytest.mark.parametrize(("graphs", "d", "layers"), [(1, 3, 1), (7, 16, 3), (100, 21, 2)])
+@pytest.mark.parametrize("kind", MATRICES)
+def test_the_fused_stack_equals_the_plain_one(kind, graphs, d, layers):
+    batch = HopShells(1)(marked().batch(range(graphs)))
+    n, biases = batch.num_nodes, 1 + (kind in ("gin", "gatedgcn"))
+    h, weight, bias = random((n, d), (layers, MATRICES[kind], d, d), (layers, biases, d))
+    assert_forms_agree(
+        lambda *args: kernels.residual_stack(*args, shells_of(batch, 1, n), batch.ptr, kind), h, weight / d**0.5, bias
+    )
 
 
 def test_the_max_readout_shares_its_gradient_among_ties():

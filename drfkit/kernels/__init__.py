@@ -17,6 +17,7 @@ from .lstm import lstm_scores
 from .propagate import propagate
 from .readout import graph_max
 from .residual import unit_residual
+from .residual_stack import residual_stack
 from .shells import Shells
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "project",
     "propagate",
     "relu_linear",
+    "residual_stack",
     "softmax",
     "tanh",
     "unit_residual",

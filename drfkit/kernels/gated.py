@@ -2,48 +2,49 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel
+from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
+from .hop_linear import stripes
 from .lanes import LANES, load, sigmoid, splat, store
 from .shells import Shells
 
 EPS = 1e-6
+Graph = tuple[Array, Array]  # one hop's start and source
+Rows = tuple[int, int]  # from and to
 
 
-@parallel
-def _forward(start: Array, source: Array, own: Array, sent: Array, bias: Array, out: Array, add: bool) -> None:
-    for v in prange(len(own)):
-        for h in range(0, own.shape[1], LANES):
-            logit, offset, values, gates = load(own, (v, h)), load(bias, (h,)), splat(0.0), splat(EPS)
+# Below, a node's own logit is own[v, 0], and what it sends is in the last two places of sent[u]: logit, then value.
+
+
+@serial
+def gate_rows(graph: Graph, own: Array, sent: Array, bias: Array, out: Array, add: bool, rows: Rows) -> None:
+    (start, source), e_at, b_at = graph, sent.shape[1] - 2, sent.shape[1] - 1
+    for v in range(rows[0], rows[1]):
+        for h in range(0, own.shape[2], LANES):
+            logit, offset, values, gates = load(own, (v, 0, h)), load(bias, (h,)), splat(0.0), splat(EPS)
             for e in range(start[v], start[v + 1]):
-                gate = sigmoid(logit + load(sent, (source[e], 0, h)))
-                values, gates = values + gate * (load(sent, (source[e], 1, h)) + offset), gates + gate
+                gate = sigmoid(logit + load(sent, (source[e], e_at, h)))
+                values, gates = values + gate * (load(sent, (source[e], b_at, h)) + offset), gates + gate
             store(out, (v, h), values / gates + load(out, (v, h)) if add else values / gates)
 
 
-@parallel
-def _to_receivers(
-    start: Array,
-    source: Array,
-    own: Array,
-    sent: Array,
-    bias: Array,
-    grad: Array,
-    down: Array,
-    add: bool,
-    shares: Array,
+@serial
+def to_receivers(
+    graph: Graph, own: Array, sent: Array, bias: Array, grad: Array, down: Array, add: bool, shares: Array, rows: Rows
 ) -> None:
     """The gradient of `own`, and in `shares` [n, 2, d] the gradients of each node's numerator and denominator."""
-    for v in prange(len(own)):
-        for h in range(0, own.shape[1], LANES):
-            logit, offset, gates = load(own, (v, h)), load(bias, (h,)), splat(EPS)
+    (start, source), e_at, b_at = graph, sent.shape[1] - 2, sent.shape[1] - 1
+    for v in range(rows[0], rows[1]):
+        for h in range(0, own.shape[2], LANES):
+            logit, offset, gates = load(own, (v, 0, h)), load(bias, (h,)), splat(EPS)
             values = dvalues = dgates = splat(0.0)
             for e in range(start[v], start[v + 1]):
-                gate, value = sigmoid(logit + load(sent, (source[e], 0, h))), load(sent, (source[e], 1, h)) + offset
-                slope = gate * (1.0 - gate)
+                gate = sigmoid(logit + load(sent, (source[e], e_at, h)))
+                value, slope = load(sent, (source[e], b_at, h)) + offset, gate * (1.0 - gate)
                 values, gates = values + gate * value, gates + gate
                 dvalues, dgates = dvalues + slope * value, dgates + slope
             above = load(grad, (v, h)) / gates
@@ -51,38 +52,64 @@ def _to_receivers(
             store(shares, (v, 0, h), above)
             store(shares, (v, 1, h), below)
             d = above * dvalues + below * dgates
-            store(down, (v, h), d + load(down, (v, h)) if add else d)
+            store(down, (v, 0, h), d + load(down, (v, 0, h)) if add else d)
+
+
+@serial
+def to_senders(
+    graph: Graph, own: Array, sent: Array, bias: Array, shares: Array, dsent: Array, add: bool, rows: Rows
+) -> None:
+    (start, source), e_at, b_at = graph, sent.shape[1] - 2, sent.shape[1] - 1
+    for u in range(rows[0], rows[1]):  # shells are symmetric, so u's senders are its receivers too
+        for h in range(0, own.shape[2], LANES):
+            logit, value = load(sent, (u, e_at, h)), load(sent, (u, b_at, h)) + load(bias, (h,))
+            dlogit = load(dsent, (u, e_at, h)) if add else splat(0.0)
+            dvalue = load(dsent, (u, b_at, h)) if add else splat(0.0)
+            for e in range(start[u], start[u + 1]):
+                v = source[e]
+                gate, above = sigmoid(logit + load(own, (v, 0, h))), load(shares, (v, 0, h))
+                dlogit = dlogit + gate * (1.0 - gate) * (above * value + load(shares, (v, 1, h)))
+                dvalue = dvalue + gate * above
+            store(dsent, (u, e_at, h), dlogit)
+            store(dsent, (u, b_at, h), dvalue)
 
 
 @parallel
-def _to_senders(
-    start: Array, source: Array, own: Array, sent: Array, bias: Array, shares: Array, dsent: Array, add: bool
+def _forward(graph: Graph, own: Array, sent: Array, bias: Array, out: Array, add: bool, cuts: Array) -> None:
+    for task in prange(len(cuts) - 1):
+        gate_rows(graph, own, sent, bias, out, add, (cuts[task], cuts[task + 1]))
+
+
+@parallel
+def _receivers(
+    graph: Graph, own: Array, sent: Array, bias: Array, grad: Array, down: Array, add: bool, shares: Array, cuts: Array
 ) -> None:
-    for u in prange(len(own)):  # shells are symmetric, so u's senders are its receivers too
-        for h in range(0, own.shape[1], LANES):
-            logit, value = load(sent, (u, 0, h)), load(sent, (u, 1, h)) + load(bias, (h,))
-            dlogit = load(dsent, (u, 0, h)) if add else splat(0.0)
-            dvalue = load(dsent, (u, 1, h)) if add else splat(0.0)
-            for e in range(start[u], start[u + 1]):
-                v = source[e]
-                gate, above = sigmoid(logit + load(own, (v, h))), load(shares, (v, 0, h))
-                dlogit = dlogit + gate * (1.0 - gate) * (above * value + load(shares, (v, 1, h)))
-                dvalue = dvalue + gate * above
-            store(dsent, (u, 0, h), dlogit)
-            store(dsent, (u, 1, h), dvalue)
+    for task in prange(len(cuts) - 1):
+        to_receivers(graph, own, sent, bias, grad, down, add, shares, (cuts[task], cuts[task + 1]))
+
+
+@parallel
+def _senders(
+    graph: Graph, own: Array, sent: Array, bias: Array, shares: Array, dsent: Array, add: bool, cuts: Array
+) -> None:
+    for task in prange(len(cuts) - 1):
+        to_senders(graph, own, sent, bias, shares, dsent, add, (cuts[task], cuts[task + 1]))
 
 
 def _fused(own: Array, sent: Array, bias: Array, shells: Shells, hops: Sequence[int]) -> tuple[Array, Pullback]:
-    def pullback(grad: Array) -> tuple[Array, Array, Array]:
-        down, dsent, shares = empty(*own.shape), empty(*sent.shape), empty(*sent.shape)
-        for i, hop in enumerate(hops):
-            _to_receivers(shells.start[hop - 1], shells.source, own, sent, bias, grad, down, i > 0, shares)
-            _to_senders(shells.start[hop - 1], shells.source, own, sent, bias, shares, dsent, i > 0)
-        return down, dsent, torch.from_numpy(dsent)[:, 1].sum(0).numpy()
+    (n, width), graphs = own.shape, [(shells.start[hop - 1], shells.source) for hop in hops]
+    inputs, cuts = (own.reshape(n, 1, width), sent, bias), np.linspace(0, n, stripes(n) + 1).astype(np.int64)
 
-    out = empty(*own.shape)
-    for i, hop in enumerate(hops):
-        _forward(shells.start[hop - 1], shells.source, own, sent, bias, out, i > 0)
+    def pullback(grad: Array) -> tuple[Array, Array, Array]:
+        down, dsent, shares = empty(n, 1, width), empty(*sent.shape), empty(*sent.shape)
+        for i, graph in enumerate(graphs):
+            _receivers(graph, *inputs, grad, down, i > 0, shares, cuts)
+            _senders(graph, *inputs, shares, dsent, i > 0, cuts)
+        return down.reshape(n, width), dsent, torch.from_numpy(dsent)[:, 1].sum(0).numpy()
+
+    out = empty(n, width)
+    for i, graph in enumerate(graphs):
+        _forward(graph, *inputs, out, i > 0, cuts)
     return out, pullback
 
 

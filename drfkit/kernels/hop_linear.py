@@ -74,7 +74,7 @@ def _put(out: Array, i: int, last: int, j: int, p: Vector, q: Vector, r: Vector,
 
 
 @serial
-def _product(a: Array, b: Array, out: Array, add: bool, soon: Array, next_out: Array) -> None:
+def product(a: Array, b: Array, out: Array, add: bool, soon: Array, next_out: Array) -> None:
     """out = a b, or out += a b. b is `pack`ed; a may be a transposed view.
 
     Meanwhile the two arrays that the caller needs next trickle into cache, so that memory and arithmetic overlap.
@@ -129,7 +129,7 @@ def forward_rows(hop: Hop, x: Array, weight: Array, out: Array, first: int, last
         rows = tile[: min(TILE, last - top)]
         _gather(hop, x, top, rows)
         ahead = slice(top + TILE, top + 2 * TILE)
-        _product(rows[:, : x.shape[1]], weight, out[top : top + len(rows)], False, x[ahead], out[ahead])
+        product(rows[:, : x.shape[1]], weight, out[top : top + len(rows)], False, x[ahead], out[ahead])
 
 
 @parallel
@@ -150,8 +150,8 @@ def _backward(hop: Hop, x: Array, transposed: Array, grad: Array, dx: Array, add
             end = min(top + 2 * TILE, last)
             rows = tile[: end - top]
             _gather(hop, grad, top, rows)
-            _product(rows[:, : len(transposed)], transposed, dx[top:end], add, x[top:end], x[:0])
-            _product(x[top:end].T[:, :], rows, parts[task], True, grad[end : end + 2 * TILE], dx[end : end + 2 * TILE])
+            product(rows[:, : len(transposed)], transposed, dx[top:end], add, x[top:end], x[:0])
+            product(x[top:end].T[:, :], rows, parts[task], True, grad[end : end + 2 * TILE], dx[end : end + 2 * TILE])
 
 
 def backward(hop: Hop, x: Array, weight: Array, grad: Array, dx: Array, add: bool) -> Array:

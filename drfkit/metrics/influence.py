@@ -20,7 +20,7 @@ Model = Callable[[Tensor], Tensor]
 EXACT_UP_TO, EXACT_IF_LOCAL_UP_TO = 1000, 5000  # labelled nodes
 TARGET_ERROR = 0.01
 AT_ONCE = 1024  # nodes
-GROUP, ROUNDS = 24, 3  # of the tests that find receptive fields
+GROUP, ROUNDS = 8, 3  # of the tests that find receptive fields; this took the fewest passes on citation graphs
 
 
 class Estimate(float):
@@ -86,7 +86,7 @@ class _Jacobian:
 
     def is_local(self) -> bool:
         """Whether receptive fields are small enough for nodes to share passes."""
-        return bool(self.field(self.rng.permutation(self.n)[:GROUP]).mean() < 0.4)
+        return bool(self.field(self.rng.permutation(self.n)[:GROUP]).mean() < 0.15)
 
     def _passes(self, nodes: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
         """Groups of places in `nodes`, each with masks that hold its members' fields and do not overlap."""
@@ -148,7 +148,7 @@ def group_influence(f: Model, x: Tensor, y: Tensor, samples: int | None = None, 
     jacobian, labels = _Jacobian(f, x), y.flatten().cpu().numpy()
     order = np.random.default_rng(seed).permutation(np.flatnonzero(labels >= 0))
     exact = len(order) <= EXACT_UP_TO or (len(order) <= EXACT_IF_LOCAL_UP_TO and jacobian.is_local())
-    wanted = checks.whole("samples", samples, least=2) if samples is not None else len(order) if exact else 512
+    wanted = checks.whole("samples", samples, least=2) if samples is not None else len(order) if exact else 384
     shares, done, error = np.empty(0), 0, 0.0
     while len(nodes := order[done : min(wanted, done + AT_ONCE)]):
         influence = jacobian.influence(nodes)
@@ -157,7 +157,7 @@ def group_influence(f: Model, x: Tensor, y: Tensor, samples: int | None = None, 
         if len(shares) > 1:  # drawn without replacement
             error = shares.std(ddof=1) * np.sqrt((1 - done / len(order)) / len(shares))
         if samples is None and done == wanted and error >= TARGET_ERROR:
-            wanted = int(1.1 * done * (error / TARGET_ERROR) ** 2)
+            wanted = 1 + int(1.05 * done * (error / TARGET_ERROR) ** 2)
     estimate = Estimate(shares.mean() if len(shares) else np.nan)
     estimate.standard_error, estimate.nodes = float(error), len(shares)
     return estimate

@@ -21,23 +21,23 @@ class GatedMean(MessagePassing):
         return torch.cat([gate * b_j, gate], dim=1)
 
 
-def stock_layer(ours):
-    d = len(ours.bias)
-    if ours.kind == "gcn":
+def stock_layer(kind, weights, own_biases):
+    d = weights.size(1)
+    if kind == "gcn":
         layer = GCNConv(d, d)
         linears, biases = [layer.lin], [layer.bias]
-    elif ours.kind == "gin":
+    elif kind == "gin":
         layer = GINConv(nn.Sequential(nn.Linear(d, d), nn.ReLU(), nn.Linear(d, d)))
         linears, biases = layer.nn[::2], [layer.nn[2].bias, layer.nn[0].bias]
-    elif ours.kind == "sage":
+    elif kind == "sage":
         layer = SAGEConv(d, d)
-        linears, biases = [layer.lin_r, layer.lin_l], [layer.lin_l.bias]
+        linears, biases = [layer.lin_l, layer.lin_r], [layer.lin_l.bias]
     else:
         layer = GatedMean(d)
-        linears, biases = [layer.U, layer.D, layer.E, layer.B], [layer.U.bias, layer.D.bias]
-    for linear, weight in zip(linears, ours.weights, strict=True):
+        linears, biases = [layer.D, layer.U, layer.E, layer.B], [layer.U.bias, layer.D.bias]
+    for linear, weight in zip(linears, weights, strict=True):
         linear.weight.data = weight.detach().T.contiguous()
-    for bias, own in zip(biases, (ours.bias, ours.inner_bias), strict=False):
+    for bias, own in zip(biases, own_biases, strict=True):
         bias.data = own.detach().clone()
     return layer
 
@@ -45,7 +45,8 @@ def stock_layer(ours):
 class StockNetwork(nn.Module):
     def __init__(self, ours):
         super().__init__()
-        self.encoder, self.layers, self.head = ours.encoder, nn.ModuleList(map(stock_layer, ours.layers)), ours.head
+        self.encoder, self.head = ours.encoder, ours.head
+        self.layers = nn.ModuleList(stock_layer(ours.method, *own) for own in zip(ours.weight, ours.bias, strict=True))
 
     def forward(self, batch):
         h = self.encoder(batch.x)
