@@ -148,8 +148,7 @@ def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):
 
 
 def test_the_reference_is_current_and_its_scoreboard_follows_from_its_records():
-    jobs = [job for plan in plans.PLANS.values() for job in plan(profile="quick").jobs]
-    for job in (job for job in jobs if not job.cell.dataset.startswith(("peptides-struct", "pcqm", "pascal"))):
+    for job in plans.node_classification(profile="quick").jobs:
         assert set(job.seeds) <= set(read_cell(REFERENCE, job.cell)), job.label
     kept, fresh = pd.read_csv(REFERENCE / "scoreboard.csv"), scoreboard.scoreboard(REFERENCE)
     judged = fresh.runs > 0

@@ -90,39 +90,51 @@ def _receivers(
 
 @parallel
 def _senders(
-    graph: Graph, own: Array, sent: Array, bias: Array, shares: Array, dsent: Array, add: bool, cuts: Array
+    graph: Graph, own: Array, sent: Array, bias: Array, shares: Array, dsent: Array, add: bool, cuts: Array, sums: Array
 ) -> None:
+    """Each task also sums its values' gradients, for the bias."""
     for task in prange(len(cuts) - 1):
         to_senders(graph, own, sent, bias, shares, dsent, add, (cuts[task], cuts[task + 1]))
+        for h in range(0, len(bias), LANES):
+            total = splat(0.0)
+            for u in range(cuts[task], cuts[task + 1]):
+                total = total + load(dsent, (u, 1, h))
+            store(sums, (task, h), total)
 
 
-def _fused(own: Array, sent: Array, bias: Array, shells: Shells, hops: Sequence[int]) -> tuple[Array, Pullback]:
-    (n, width), graphs = own.shape, [(shells.start[hop - 1], shells.source) for hop in hops]
-    inputs, cuts = (own.reshape(n, 1, width), sent, bias), np.linspace(0, n, stripes(n) + 1).astype(np.int64)
+def _fused(
+    own: Array, bias: Array, shells: Shells, hops: Sequence[Sequence[int]], *sents: Array
+) -> tuple[Array, Pullback]:
+    (n, width), graphs = own.shape, [[(shells.start[hop - 1], shells.source) for hop in group] for group in hops]
+    own, cuts = own.reshape(n, 1, width), np.linspace(0, n, stripes(n) + 1).astype(np.int64)
 
-    def pullback(grad: Array) -> tuple[Array, Array, Array]:
-        down, dsent, shares = empty(n, 1, width), empty(*sent.shape), empty(*sent.shape)
-        for i, graph in enumerate(graphs):
-            _receivers(graph, *inputs, grad, down, i > 0, shares, cuts)
-            _senders(graph, *inputs, shares, dsent, i > 0, cuts)
-        return down.reshape(n, width), dsent, torch.from_numpy(dsent)[:, 1].sum(0).numpy()
+    def pullback(grad: Array) -> tuple[Array | None, ...]:
+        down, shares, dsents = empty(n, 1, width), empty(n, 2, width), [empty(n, 2, width) for _ in sents]
+        sums = empty(len(sents), len(cuts) - 1, width)
+        for i, sent in enumerate(sents):
+            for j, graph in enumerate(graphs[i]):
+                _receivers(graph, own, sent, bias, grad, down, i + j > 0, shares, cuts)
+                _senders(graph, own, sent, bias, shares, dsents[i], j > 0, cuts, sums[i])
+        return down.reshape(n, width), sums.sum((0, 1)), None, None, *dsents
 
     out = empty(n, width)
-    for i, graph in enumerate(graphs):
-        _forward(graph, *inputs, out, i > 0, cuts)
+    for i, sent in enumerate(sents):
+        for j, graph in enumerate(graphs[i]):
+            _forward(graph, own, sent, bias, out, i + j > 0, cuts)
     return out, pullback
 
 
 @fused_by(_fused)
-def gated_means(own: Tensor, sent: Tensor, bias: Tensor, shells: Shells, hops: Sequence[int]) -> Tensor:
+def gated_means(own: Tensor, bias: Tensor, shells: Shells, hops: Sequence[Sequence[int]], *sents: Tensor) -> Tensor:
     """Σ_k Σ_u g_vu ⊙ (sent[u, 1] + bias) / (Σ_u g_vu + 1e-6), with g_vu = sigmoid(own[v] + sent[u, 0]).
 
-    u runs over the nodes k hops from v. own is [n, d], sent [n, 2, d] and bias [d].
+    u runs over the nodes k hops from v. The hops in hops[i] read sents[i], which is [n, 2, d]; own is [n, d].
     """
     out = zeros = torch.zeros_like(own)
-    for hop in hops:
-        u, v = shells.pairs(hop, own.device)
-        logit, value = sent.index_select(0, u).unbind(1)
-        gate = (own.index_select(0, v) + logit).sigmoid()
-        out = out + zeros.index_add(0, v, gate * (value + bias)) / (zeros.index_add(0, v, gate) + EPS)
+    for group, sent in zip(hops, sents, strict=True):
+        for hop in group:
+            u, v = shells.pairs(hop, own.device)
+            logit, value = sent.index_select(0, u).unbind(1)
+            gate = (own.index_select(0, v) + logit).sigmoid()
+            out = out + zeros.index_add(0, v, gate * (value + bias)) / (zeros.index_add(0, v, gate) + EPS)
     return out

@@ -251,7 +251,7 @@ def residual_stack(h: Tensor, weight: Tensor, bias: Tensor, shells: Shells, ptr:
     for w, b in zip(weight, bias, strict=True):
         if kind == "gatedgcn":
             sent = torch.stack([h @ w[2], h @ w[3]], dim=1)
-            z = h @ w[1] + gated_means(h @ w[0] + b[1], sent, torch.zeros_like(b[0]), shells, [1])
+            z = h @ w[1] + gated_means(h @ w[0] + b[1], torch.zeros_like(b[0]), shells, [[1]], sent)
         else:
             z = hop_linear(h, w[0], shells, 1, kind == "gcn")
             z = z if kind == "gcn" else z / degree + h @ w[1] if kind == "sage" else (z + h @ w[0] + b[1]).relu() @ w[1]

@@ -105,10 +105,10 @@ class GatedLayer(nn.Module):
         own = kernels.hop_linear(h, self.D.weight.T, None, 0, False) + (self.D.bias + self.E.bias)
         out = kernels.hop_linear(h, self.U.weight.T, None, 0, False) + self.U.bias
         weight = torch.cat([self.E.weight, self.B.weight]).T
-        for _, group in itertools.groupby(range(1, len(sources) + 1), key=lambda k: id(sources[k - 1])):
-            hops = list(group)  # those that read one state share its projection
-            sent = kernels.hop_linear(sources[hops[0] - 1], weight, None, 0, False).view(len(h), 2, -1)
-            out = out.add(kernels.gated_means(own, sent, self.B.bias, shells, hops), alpha=self.a)
+        # Hops that read one state share its projection.
+        hops = [list(ks) for _, ks in itertools.groupby(range(1, len(sources) + 1), lambda k: id(sources[k - 1]))]
+        sents = (kernels.hop_linear(sources[ks[0] - 1], weight, None, 0, False).view(len(h), 2, -1) for ks in hops)
+        out = out.add(kernels.gated_means(own, self.B.bias, shells, hops, *sents), alpha=self.a)
         return h + (activation or torch.relu)(self.norm(out))
 
 

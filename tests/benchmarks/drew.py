@@ -16,8 +16,8 @@ from drfkit.training.cost import bytes_kept
 from tests.benchmarks.search import seconds
 from tests.reference.drew import ListedHops, drew
 
-CASES = ["gcn:23:42:1", "gcn:7:130:inf", "gcn:13:72:inf", "gcn:5:175:inf", "gin:17:53:1", "gin:5:152:inf"]
-CASES += ["gatedgcn:11:83:1", "gatedgcn:7:129:inf"]
+CASES = ["gcn:23:42:1", "gcn:7:130:inf", "gin:17:53:1", "gin:7:130:inf"]
+CASES += ["gatedgcn:17:83:1", "gatedgcn:7:129:inf"]
 
 
 def peptides(hops):
@@ -38,7 +38,7 @@ def measure(forward):
 
 def compare(kind, layers, width, nu):
     (batch, pairs, distance), model = peptides(layers), drfkit.DRew(kind, width, layers, nu)
-    x = torch.randn(batch.num_nodes, width)
+    x = torch.randn(batch.num_nodes, width, requires_grad=True)  # as behind an encoder
     fast, small = measure(lambda: model(x, batch))
     plain, large = measure(lambda: drew(model, x, ListedHops(pairs, distance), nu))
     return f"{plain:.2f} s, {large:.1f} GB | {fast:.2f} s, {small:.2f} GB | {plain / fast:.1f}x"
