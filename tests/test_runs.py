@@ -12,7 +12,7 @@ from drfkit import datasets, plans
 from drfkit.locations import REFERENCE
 from drfkit.reporting import node_classification as views
 from drfkit.reporting import scoreboard, tables, verdicts
-from drfkit.runs import node_methods, read_cell
+from drfkit.runs import Cell, node_methods, read_cell
 from drfkit.runs.records import write_record
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
@@ -119,9 +119,9 @@ def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch
         ).jobs
         for seed in job.seeds:
             write_record(tmp_path, job.cell, seed, "made-up", {"scores": {"peak_test": score}, "seconds": 1})
-        rows = scoreboard.scoreboard(tmp_path).set_index(["dataset", "model"])
-        assert (rows.verdict["texas", "GCN"].item(), rows.verdict["texas", "GAT"].item()) == ("no data", "not run")
-        return tuple(rows.loc[[("texas", "MpnnDRF")], ["ours", "runs", "profile", "verdict"]].iloc[0])
+        rows = scoreboard.scoreboard(tmp_path).query("dataset == 'texas' and table == '4'").set_index("model")
+        assert (rows.verdict["GCN"], rows.verdict["GAT"]) == ("no data", "not run")
+        return tuple(rows.loc["MpnnDRF", ["ours", "runs", "profile", "verdict"]])
 
     assert row_after(0.5, profile="paper", overrides="lr=0.1")[3] == "no data"
     assert row_after(0.95, profile="quick") == (95, 30, "quick", "reduced budget")
@@ -129,6 +129,23 @@ def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch
     assert row_after(0.9, profile="paper") == (90, 30, "paper", "lower")
     assert row_after(0.945, profile="paper")[3] == "reproduced"
     assert row_after(0.97, profile="paper")[3] == "higher"
+
+
+def test_a_plugin_never_stands_for_a_published_model_or_takes_a_built_in_revision(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    for name in ("GAT", "sage", "gine"):
+        drfkit.register_model(name)(lambda features, classes: None)
+    for job in plans.node_classification(profile="quick", datasets="texas", models="GAT").jobs:
+        write_record(tmp_path, job.cell, 0, "made-up", {"scores": {"peak_test": 1, "test": 1}, "seconds": 1})
+    assert not scoreboard.scoreboard(tmp_path).runs.any()
+    assert isinstance(Cell("sage", "peptides-func", {}).revisions["method"], str)
+    with pytest.raises(ValueError, match="cannot be called 'gine'"):
+        plans.lrgb()
+
+
+def test_none_is_a_candidate_as_well_as_a_value(tmp_path):
+    (job,) = small(tmp_path, models="mpnndrf", overrides="combinations=none,patience=none").jobs
+    assert (job.cell.settings["space"]["combinations"], job.cell.settings["patience"]) == (["none"], None)
 
 
 def test_the_margin_is_two_standard_errors():

@@ -19,8 +19,8 @@ class MissingData(FileNotFoundError, ValueError):
 
 
 @functools.cache
-def _hash_files(*stamped: tuple[Path, int, int]) -> str:
-    return fingerprint(*(path.read_bytes() for path, _, _ in stamped))
+def _hash_files(*stamped: tuple[str, int, int]) -> str:
+    return fingerprint(*(Path(path).read_bytes() for path, _, _ in stamped))
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Source:
 
     def missing(self) -> str | None:
         """What to put where; None if nothing."""
-        absent = [file for file in self.files if not (self.path / file).is_file()]
+        folder = self.path
+        absent = [file for file in self.files if not os.path.isfile(os.path.join(folder, file))]
         if not absent:
             return None
         return (
@@ -51,10 +52,12 @@ class Source:
 
     def fingerprint(self) -> str | None:
         """A hash of the raw files; None if they are absent."""
-        if self.missing():
+        folder = self.path
+        try:
+            found = {path: os.stat(path) for path in (os.path.join(folder, file) for file in self.files)}
+        except OSError:
             return None
-        paths = [self.path / file for file in self.files]
-        return _hash_files(*((path, path.stat().st_ctime_ns, path.stat().st_size) for path in paths))
+        return _hash_files(*((path, stat.st_ctime_ns, stat.st_size) for path, stat in found.items()))
 
     def tensors(self) -> Tensors:
         def read() -> Tensors:

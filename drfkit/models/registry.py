@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from .. import checks
@@ -39,6 +40,14 @@ class Registry(Generic[T]):
     @property
     def added(self) -> list[str]:
         return [name for name in self.entries if name not in self.built_in]
+
+    @contextmanager
+    def built_in_only(self) -> Iterator[None]:
+        every, self.entries = self.entries, {name: self.entries[name] for name in self.built_in}
+        try:
+            yield
+        finally:
+            self.entries = every
 
     def __getitem__(self, name: str) -> T:
         return self.entries[checks.known(self.kind, name, self.entries)]

@@ -39,7 +39,7 @@ def lrgb(**parameters: Any) -> Plan:
     request = Request.parse(**parameters)
     tables = choose("table", request.tables, ("lrgb1", "lrgb2"))
     rows = dict(published_settings()["lrgb"])
-    taken = [*BODIES, *(row["name"] for row in rows.values())]
+    taken = [*BODIES, "cost", "bound_check", *(row["name"] for row in rows.values())]
     rows |= {name: {"name": added_name(name, taken), "method": name} for name in MODELS.added}
     usual = (*QUICK_MODELS, *MODELS.added) if request.profile == "quick" else None
     models = choose("model", request.models, [row["name"] for row in rows.values()], usual)

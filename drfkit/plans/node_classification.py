@@ -45,7 +45,11 @@ def _checked(overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     own = [field.name for field in fields(Search) if field.name not in ("strategy", "space")]
     legal = [*own, *(field.name for field in fields(Space))]
     named = {checks.known("setting", name, legal): value for name, value in overrides.items()}
-    space = {name: items(value) if name in DIMENSIONS else value for name, value in named.items() if name not in own}
+    space = {
+        name: items(value or "none") if name in DIMENSIONS else value
+        for name, value in named.items()
+        if name not in own
+    }
     return {name: value for name, value in named.items() if name in own}, space
 
 

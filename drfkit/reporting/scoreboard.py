@@ -6,6 +6,7 @@ from types import ModuleType
 
 import pandas as pd
 
+from ..models.baselines import MODELS
 from ..storage import atomic, write_text
 from . import (
     drew_depth,
@@ -32,8 +33,9 @@ COLUMNS = (
 )
 
 
+@MODELS.built_in_only()
 def scoreboard(out: Path) -> pd.DataFrame:
-    """A row for every published number. Demos and runs with changed settings never count."""
+    """A row for every published number. Demos, plugins and runs with changed settings never count."""
     rows = pd.concat(
         [notebook.scoreboard_rows(out) for notebook in WITH_NUMBERS],
         ignore_index=True,
@@ -41,6 +43,7 @@ def scoreboard(out: Path) -> pd.DataFrame:
     return rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)
 
 
+@MODELS.built_in_only()
 def claims_table(out: Path, notebooks: Sequence[ModuleType]) -> pd.DataFrame:
     rows = [claim for notebook in notebooks for claim in notebook.claims(out)]
     return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])

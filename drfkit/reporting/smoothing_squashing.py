@@ -8,7 +8,8 @@ import pandas as pd
 from .. import datasets, plans
 from ..plans import Plan
 from ..plans.smoothing_squashing import HETEROPHILIC, HOMOPHILIC, OWN, RUNS
-from . import results, verdicts
+from ..runs import read_cell
+from . import verdicts
 
 SCORES = {"test": "Test accuracy", "mad": "MAD", "i_group": "I_Group"}
 SHALLOW = ("MLP", "GCN", "SAGE")  # the paper's correlation leaves out these, which collapse with depth
@@ -17,10 +18,14 @@ SLACK = 0.05  # by which our range may pass a quoted one
 
 def points(plan: Plan, figure: int) -> pd.DataFrame:
     """A row for each graph, model and depth: its runs, and the mean of each score."""
-    entries = [entry for entry in plan.entries if entry.protocol.startswith(f"Figure {figure}")]
-    each = {score: results.summary(entries, plan.request.out, score) for score in (*SCORES, "i_group_error")}
-    table = each["test"][["model", "column", "runs"]].assign(**{score: own["mean"] for score, own in each.items()})
-    return table.assign(dataset=[entry.cell.dataset for entry in entries]).rename(columns={"column": "layers"})
+    names, rows = [*SCORES, "i_group_error"], []
+    for entry in (entry for entry in plan.entries if entry.protocol.startswith(f"Figure {figure}")):
+        values = [
+            [record["scores"][name] for name in names] for record in read_cell(plan.request.out, entry.cell).values()
+        ]
+        means = np.array(values, float).mean(0) if values else np.full(len(names), np.nan)
+        rows.append((entry.cell.dataset, entry.model, entry.column, len(values), *means))
+    return pd.DataFrame(rows, columns=["dataset", "model", "layers", "runs", *names])
 
 
 def panels(plan: Plan, figure: int) -> dict[str, pd.DataFrame]:
