@@ -25,6 +25,7 @@ from .prepare import prepare
 from .seeding import seeded
 
 LEAST_RATE = 1e-5  # of the plateau schedule
+SETTLING_STEPS = 100
 CHATTY_SECONDS = 5  # epochs that take longer are announced
 
 
@@ -97,10 +98,26 @@ class Trainer:
         parts = (torch.cat(part).cpu() for part in zip(*kept, strict=True))
         return {"loss": loss / len(self.splits[split])} | self.objective.score(*parts)
 
+    @torch.no_grad()
+    def _settle_norms(self) -> None:
+        """Let batch norm's running statistics catch up with the final weights.
+
+        RingTransfer's five graphs leave some features with almost no variance, and there a lag of a few steps turns
+        a model that fits perfectly into one that guesses.
+        """
+        self.model.train()
+        order = np.random.default_rng(self.seed).choice(
+            self.splits["train"].numpy(), SETTLING_STEPS * self.settings.batch
+        )
+        for batch in self.batches(order):
+            self.model(batch)
+
     def _epoch(self) -> None:
         progress, settings, start = self.progress, self.settings, time.perf_counter()
         progress.epoch = epoch = progress.epoch + 1
         train_loss = self._train_epoch(epoch)
+        if epoch == settings.epochs and not self.objective.chosen_by:  # no validation guards the last epoch
+            self._settle_norms()
         if epoch in (1, settings.epochs) or epoch % settings.validate_every == 0:
             scores, name = self.evaluate("val"), self.objective.chosen_by
             if settings.schedule == "plateau":
