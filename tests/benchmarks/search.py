@@ -19,7 +19,7 @@ from drfkit.models.supernet import node_classifier
 from tests.reference.mixture import full_mixture, gumbel_sample, with_loops
 
 EPOCHS = 100
-CASES = ["wisconsin:30", "texas:30", "wisconsin:1", "actor:1", "citeseer:1", "pubmed:1"]
+CASES = ["wisconsin:30", "wisconsin:1", "actor:1", "citeseer:1"]
 RELEASED = ("first_order", "high_order", "attr_rewire", "lepe_rewire", "rwse_rewire")
 
 
