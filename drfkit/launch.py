@@ -32,7 +32,8 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None:
     executed.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         # The kernel named python3 may belong to another environment.
-        write_kernel_spec(Path(folder) / "kernels" / KERNEL)
+        quiet = ["--IPKernelApp.log_level=CRITICAL"]  # or it reports its own shutdown as an error
+        write_kernel_spec(Path(folder) / "kernels" / KERNEL, extra_arguments=quiet)
         os.environ["JUPYTER_PATH"] = folder
         sockets = {"transport": "ipc", "ip": f"{folder}/socket"} if os.name == "posix" else {}  # private, unlike ports
         try:

@@ -164,6 +164,14 @@ def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):
     assert sources("quick") == {"published", "reference", "this run"}
 
 
+def test_the_reference_shows_beside_another_copy_of_the_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    (tmp_path / "Coauthor/CS/raw").mkdir(parents=True)
+    (tmp_path / "Coauthor/CS/raw/ms_academic_cs.npz").write_text("other bytes")
+    table = views.accuracy_table(plans.node_classification(profile="quick", out=tmp_path), "sound")[0]
+    assert table.CS[table.Source == "reference"].str.endswith("(3)").all()
+
+
 def test_the_reference_is_current_and_its_scoreboard_follows_from_its_records():
     for job in plans.node_classification(profile="quick").jobs:
         assert set(job.seeds) <= set(read_cell(REFERENCE, job.cell)), job.label

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__, datasets
+from ..locations import REFERENCE
 from ..storage import fingerprint, write_text
 from .revisions import revisions
 
@@ -67,8 +68,12 @@ def write_record(out: Path, cell: Cell, seed: int, data: str, result: dict[str, 
 
 
 def read_cell(out: Path, cell: Cell) -> dict[int, Record]:
-    """The cell's current records, by seed. Where the data is absent, records of any version of it count."""
-    pattern = cell.path(out, "*", datasets.CATALOGUE[cell.dataset].fingerprint() or "*")
+    """The cell's current records, by seed.
+
+    Any version of the data counts if it is absent, or when reading `REFERENCE`, which had its own copies.
+    """
+    data = None if out is REFERENCE else datasets.CATALOGUE[cell.dataset].fingerprint()
+    pattern = cell.path(out, "*", data or "*")
     found = {}
     for path in sorted(pattern.parent.glob(pattern.name)):
         try:
