@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import torch
 from hypothesis import settings
 
 from drfkit.models.baselines import MODELS
@@ -24,3 +25,8 @@ def _own_registries(monkeypatch):
     """What a test registers ends with it."""
     for registry in (MODELS, REWIRINGS):
         monkeypatch.setattr(registry, "entries", dict(registry.entries))
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
