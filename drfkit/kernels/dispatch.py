@@ -59,6 +59,15 @@ def empty(*shape: int) -> Array:
     return buffer[skip : skip + size].reshape(shape)
 
 
+def widened(values: Array, *shape: int) -> Array:
+    """An aligned copy, with zeros up to `shape`."""
+    out = empty(*shape)
+    if shape != values.shape:
+        out.fill(0)
+    out[tuple(map(slice, values.shape))] = values
+    return out
+
+
 def as_array(value: Any) -> Any:
     return value.detach().contiguous().numpy() if isinstance(value, Tensor) else value
 

@@ -5,7 +5,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
+from .dispatch import Array, Pullback, empty, fused_by, parallel, serial, widened
 from .lanes import LANES, Vector, aligned, inline, load, prefetch, row, splat, store
 from .shells import Shells
 
@@ -31,10 +31,7 @@ def hop_of(shells: Shells | None, hop: int, normalise: bool) -> Hop:
 
 def pack(weight: Array) -> Array:
     """[I, O] as aligned rows of whole vectors."""
-    packed = empty(len(weight), padded(weight.shape[1]))
-    packed[:, weight.shape[1] :] = 0
-    packed[:, : weight.shape[1]] = weight
-    return packed
+    return widened(weight, len(weight), padded(weight.shape[1]))
 
 
 @inline

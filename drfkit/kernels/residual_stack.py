@@ -8,7 +8,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
+from .dispatch import Array, Pullback, empty, fused_by, parallel, serial, widened
 from .gated import Graph, Rows, gate_rows, gated_means, to_receivers, to_senders
 from .hop_linear import hop_linear, padded, product
 from .lanes import LANES, if_greater, load, maximum, splat, store
@@ -186,15 +186,6 @@ def _backward(
             _backward_piece(kind, graph, scales, rows, (first, second), hs, ys, dh, (dz, dy, shares), sums)
 
 
-def _widened(values: Array, *shape: int) -> Array:
-    """An aligned copy, with zeros up to `shape`."""
-    out = empty(*shape)
-    if shape != values.shape:
-        out.fill(0)
-    out[tuple(map(slice, values.shape))] = values
-    return out
-
-
 def _fused(h: Array, weight: Array, bias: Array, shells: Shells, ptr: Array, name: str) -> tuple[Array, Pullback]:
     (n, d), layers, kind = h.shape, len(weight), list(MATRICES).index(name)
     width, graph, count = padded(d), (shells.start[0], shells.source), 1 if kind == GIN else weight.shape[1]
@@ -208,13 +199,13 @@ def _fused(h: Array, weight: Array, bias: Array, shells: Shells, ptr: Array, nam
     first, second = weight[:, :count], weight[:, -1] if kind == GIN else weight[:0, 0]
     hs, ys = empty(layers + 1, n, 1, width), empty(layers if kind in (GIN, GATED) else 1, n, count, width)
     hs[0, :, 0, :d], hs[0, :, 0, d:] = h, 0
-    packed = _widened(first.transpose(0, 2, 1, 3), layers, d, count, width).reshape(layers, d, -1)
-    z, biases = empty(n, 1, width), _widened(bias, layers, 3, width)
-    _forward(kind, graph, scales, cuts, packed, _widened(second, len(second), d, width), biases, hs, ys, z)
+    packed = widened(first.transpose(0, 2, 1, 3), layers, d, count, width).reshape(layers, d, -1)
+    z, biases = empty(n, 1, width), widened(bias, layers, 3, width)
+    _forward(kind, graph, scales, cuts, packed, widened(second, len(second), d, width), biases, hs, ys, z)
 
     def pullback(grad: Array) -> tuple[Array, Array, Array]:
-        turned = _widened(first.transpose(0, 1, 3, 2), layers, count, width, width).reshape(layers, -1, width)
-        dh, work = _widened(grad[:, None], n, 1, width), (z, empty(n, count, width), empty(n, 2, width))
+        turned = widened(first.transpose(0, 1, 3, 2), layers, count, width, width).reshape(layers, -1, width)
+        dh, work = widened(grad[:, None], n, 1, width), (z, empty(n, count, width), empty(n, 2, width))
         sums = empty(TASKS, *packed.shape), empty(TASKS, len(second), d, width), empty(TASKS, layers, 2, width)
         _backward(
             kind,
@@ -222,7 +213,7 @@ def _fused(h: Array, weight: Array, bias: Array, shells: Shells, ptr: Array, nam
             scales,
             cuts,
             turned,
-            _widened(second.transpose(0, 2, 1), len(second), d, width),
+            widened(second.transpose(0, 2, 1), len(second), d, width),
             hs,
             ys,
             dh,
