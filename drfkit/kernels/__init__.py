@@ -19,12 +19,14 @@ from .readout import graph_max
 from .residual import unit_residual
 from .residual_stack import residual_stack
 from .shells import Shells
+from .sparse import Operator
 
 __all__ = [
     "AGGREGATIONS",
     "WEIGHTS",
     "Features",
     "Neighbourhoods",
+    "Operator",
     "Shells",
     "Terms",
     "adam_step",

@@ -29,9 +29,10 @@ def _step(weight: Array, grad: Array, moments: Array, rate: float, correction: f
 
 @torch.no_grad()
 def adam_step(weight: Tensor, grad: Tensor, moments: Tensor, step: int, lr: float, decay: float) -> None:
-    """Update a contiguous weight and its moments [2, *weight.shape] in place. `step` counts from 1."""
+    """Update a weight, contiguous or the transpose of that, and its moments [2, *shape]. `step` counts from 1."""
     rate, correction = lr / (1 - BETAS[0] ** step), (1 - BETAS[1] ** step) ** -0.5
     if can_fuse(weight):
+        weight, grad = (weight, grad) if weight.is_contiguous() else (weight.T, grad.T)
         flat = weight.detach().view(-1).numpy(), as_array(grad).reshape(-1), moments.view(2, -1).numpy()
         _step(*flat, rate, correction, float(decay))
         return

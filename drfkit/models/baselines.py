@@ -1,44 +1,109 @@
-"""Ordinary PyG models as rows of a table, and the way to add one."""
+"""The baselines of Table 4, and the way to add one.
+
+Where PyG has the layer, ours equals it but multiplies by W before it propagates, so that x stays sparse.
+Â is D^-1/2 (A + I) D^-1/2.
+"""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+import scipy.sparse as sp
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GATConv
+from torch_geometric.utils import softmax
 
-from .batch import Batch
+from .. import graphs
+from ..kernels import Operator
+from .dropout import Dropout
 from .registry import Registry
+from .structure import RELATIONS, multigraph, rings
 
 Factory = Callable[..., nn.Module]
-MODELS: Registry[Factory] = Registry("model")
+
+WEIGHT_DECAYS, RATES = (5e-4, 1e-5), (0.01, 0.05)
+STEPS = 10  # of APPNP and GPRGNN
 
 
-def register_model(name: str) -> Callable[[Factory], Factory]:
+class Model(NamedTuple):
+    factory: Factory
+    tuning: dict[str, list[Any]]
+
+    def build(self, inputs: int, outputs: int, settings: Mapping[str, Any]) -> nn.Module:
+        """The factory gets those of `hidden`, `dropout` and its tuned settings that it has a parameter for."""
+        offered = {name: values[0] for name, values in self.tuning.items()} | dict(settings)
+        wanted = inspect.signature(self.factory).parameters.keys() & {"hidden", "dropout", *self.tuning}
+        return self.factory(inputs, outputs, **{name: offered[name] for name in wanted - {"lr", "weight_decay"}})
+
+
+MODELS: Registry[Model] = Registry("model")
+
+
+def register_model(name: str, **tuning: Sequence[Any]) -> Callable[[Factory], Factory]:
     """Decorate a function or class that takes (features, classes) and gives a module.
 
     The module maps (x, edge_index) to class scores [n, classes]. If the function also has a parameter named
-    `hidden` or `dropout`, it receives that setting. On LRGB it stands between the shared encoder and head, and both
-    sizes are the hidden width.
+    `hidden` or `dropout`, it receives that setting. On sets of graphs it stands between the shared encoder and head,
+    and both sizes are the hidden width.
+
+    Table 4 tries two weight decays with each combination of `tuning`, which lists values for the function's own
+    parameters or for training settings. By default that is two learning rates.
     """
-    return MODELS.register(name)
+    for setting, values in tuning.items():
+        if not isinstance(values, list | tuple) or not values:
+            raise ValueError(f"{setting} must list the values to try, as in {setting}=(1, 2), not {values!r}.")
+    grid = {"weight_decay": WEIGHT_DECAYS, **(tuning or {"lr": RATES})}
+    return MODELS.register(name, lambda factory: Model(factory, {key: list(own) for key, own in grid.items()}))
 
 
-def build_registered(name: str, inputs: int, outputs: int, settings: object) -> nn.Module:
-    factory = MODELS[name]
-    wanted = inspect.signature(factory).parameters
-    return factory(inputs, outputs, **{key: getattr(settings, key) for key in ("hidden", "dropout") if key in wanted})
+class Prepared(nn.Module):
+    """A model that is called with (x, `prepare(edge_index, n)`), so that a graph is normalised once."""
+
+    @staticmethod
+    def prepare(edge_index: Tensor, n: int) -> Any:
+        with_loops = graphs.adjacency(edge_index, n).maximum(sp.eye_array(n)).tocsr()
+        return Operator(graphs.normalised(with_loops), edge_index.device)
+
+    def penalty(self, y: Tensor) -> Tensor | None:
+        """A loss of the last forward pass to add to the cross entropy. y is negative but at the training nodes."""
+        return None
 
 
-class Single(Batch):
-    """An ordinary module as a batch of one run."""
+def _glorot(inputs: int, outputs: int, parts: int = 1) -> nn.Linear:
+    """`parts` matrices side by side, without a bias."""
+    linear = nn.Linear(inputs, parts * outputs, bias=False)
+    for part in linear.weight.detach().chunk(parts):
+        nn.init.xavier_uniform_(part)
+    return linear
 
-    def __init__(self, module: nn.Module) -> None:
+
+class _Layer(nn.Module):
+    """b + combine(H W_1, ..., H W_parts)."""
+
+    def __init__(self, inputs: int, outputs: int, parts: int) -> None:
         super().__init__()
-        self.module = module
+        self.linear, self.bias, self.parts = _glorot(inputs, outputs, parts), nn.Parameter(torch.zeros(outputs)), parts
 
-    def finish(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        return self.module(x, edge_index).T.unsqueeze(0)
+    def forward(self, h: Tensor, combine: Callable[..., Tensor], graph: Any) -> Tensor:
+        return combine(graph, *self.linear(h).chunk(self.parts, dim=1)) + self.bias
+
+
+class _TwoLayers(Prepared):
+    """Two `_Layer`s, with ReLU and dropout between."""
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, parts: int = 1) -> None:
+        super().__init__()
+        self.first, self.second = _Layer(features, hidden, parts), _Layer(hidden, classes, parts)
+        self.dropout = Dropout(dropout)
+
+    def combine(self, graph: Any, *parts: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, x: Tensor, graph: Any) -> Tensor:
+        return self.second(self.dropout(self.first(x, self.combine, graph).relu()), self.combine, graph)
 
 
 @register_model("mlp")
@@ -46,21 +111,200 @@ class MLP(nn.Module):
     def __init__(self, features: int, classes: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, classes)
+            nn.Linear(features, hidden), nn.ReLU(), Dropout(dropout), nn.Linear(hidden, classes)
         )
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Any) -> Tensor:
         return self.layers(x)
 
 
 @register_model("gcn")
-class GCN(nn.Module):
+class GCN(_TwoLayers):
+    """Â H W."""
+
+    def combine(self, graph: Operator, *parts: Tensor) -> Tensor:
+        return graph(parts[0])
+
+
+@register_model("gat")
+class GAT(nn.Module):
+    """Eight heads that share the hidden width, then one. Dropout acts on the attention too."""
+
     def __init__(self, features: int, classes: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.first, self.second, self.dropout = GCNConv(features, hidden), GCNConv(hidden, classes), dropout
+        width, self.dropout = -(-hidden // 8), Dropout(dropout)
+        self.first = GATConv(features, width, heads=8, dropout=dropout)
+        self.second = GATConv(8 * width, classes, dropout=dropout)
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        return self.second(F.dropout(self.first(x, edge_index).relu(), self.dropout, self.training), edge_index)
+        return self.second(self.dropout(F.elu(self.first(x, edge_index))), edge_index)
 
 
-BASELINES = MODELS.seal()
+@register_model("sage")
+class SAGE(_TwoLayers):
+    """H W_1 + mean(H) W_2."""
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, parts: int = 2) -> None:
+        super().__init__(features, classes, hidden, dropout, parts)
+
+    @staticmethod
+    def prepare(edge_index: Tensor, n: int) -> Operator:
+        a = graphs.adjacency(edge_index, n)
+        return Operator(sp.diags_array(1 / np.maximum(a.sum(1), 1)) @ a, edge_index.device)
+
+    def combine(self, graph: Operator, *parts: Tensor) -> Tensor:
+        return parts[0] + graph(parts[1])
+
+
+@register_model("gbk", gate_loss=(1, 30))
+class GBK(SAGE):
+    """GBK-GNN (Du et al., WWW 2022): h_v W_1 + mean_u(α h_u W_2 + (1 − α) h_u W_3).
+
+    The gate α = sigmoid(LeakyReLU(aᵀ h_v + bᵀ h_u)) also learns, with weight `gate_loss`, whether an edge between two
+    training nodes stays within a class.
+    """
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, gate_loss: float) -> None:
+        super().__init__(features, classes, hidden, dropout, parts=3)
+        self.gates, self.gate_loss = nn.ModuleList([_glorot(features, 2), _glorot(hidden, 2)]), gate_loss
+
+    def _layer(self, layer: _Layer, gate: nn.Module, h: Tensor, mean: Operator) -> Tensor:
+        at_v, at_u = gate(h).unbind(1)
+        logits = F.leaky_relu(at_v.index_select(0, mean.receiver) + at_u.index_select(0, mean.source), 0.2)
+        self.logits.append(logits)
+        gated = mean.values * logits.sigmoid()
+        return layer(h, lambda _, own, like, unlike: own + mean(unlike) + mean(like - unlike, gated), None)
+
+    def forward(self, x: Tensor, graph: Operator) -> Tensor:
+        self.logits: list[Tensor] = []
+        self.graph, h = graph, self._layer(self.first, self.gates[0], x, graph)
+        return self._layer(self.second, self.gates[1], self.dropout(h.relu()), graph)
+
+    def penalty(self, y: Tensor) -> Tensor:
+        at_u, at_v = y[self.graph.source], y[self.graph.receiver]
+        known, logits = ((at_u >= 0) & (at_v >= 0)).float(), torch.stack(self.logits)
+        alike = (at_u == at_v).to(logits).expand_as(logits)
+        summed = F.binary_cross_entropy_with_logits(logits, alike, known, reduction="sum")
+        return self.gate_loss * summed / known.sum().clamp(min=1)
+
+
+@register_model("sgc", lr=(0.01, 0.2))
+class SGC(Prepared):
+    """Â² X W + b."""
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.layer = _Layer(features, classes, 1)
+
+    def forward(self, x: Tensor, graph: Operator) -> Tensor:
+        return self.layer(x, lambda spread, z: spread(spread(z)), graph)
+
+
+@register_model("chebnet", order=(1, 2))
+class ChebNet(_TwoLayers):
+    """Σ_k T_k(L − I) H W_k for k up to `order`, by Clenshaw's recurrence. L is the normalised Laplacian."""
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, order: int) -> None:
+        super().__init__(features, classes, hidden, dropout, parts=order + 1)
+
+    @staticmethod
+    def prepare(edge_index: Tensor, n: int) -> Operator:
+        return Operator(-graphs.normalised(rings(edge_index, n)[1]), edge_index.device)
+
+    def combine(self, graph: Operator, *parts: Tensor) -> Tensor:
+        near, far = parts[-1], 0.0
+        for part in parts[-2:0:-1]:
+            near, far = part + 2 * graph(near) - far, near  # type: ignore[assignment]
+        return parts[0] + graph(near) - far
+
+
+@register_model("h2gcn", rounds=(1, 2))
+class H2GCN(Prepared):
+    """H2GCN (Zhu et al., NeurIPS 2020): R⁰ = ReLU(X W), R^k = [A₁ R^(k−1) ‖ A₂ R^(k−1)], then a Linear on all of them.
+
+    A_i joins the nodes exactly i hops apart, and is normalised symmetrically.
+    """
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, rounds: int) -> None:
+        super().__init__()
+        self.first, self.last = _glorot(features, hidden), _glorot((2 ** (rounds + 1) - 1) * hidden, classes)
+        self.rounds, self.dropout = rounds, Dropout(dropout)
+
+    @staticmethod
+    def prepare(edge_index: Tensor, n: int) -> list[Operator]:
+        return [Operator(graphs.normalised(ring), edge_index.device) for ring in rings(edge_index, n)[1:]]
+
+    def forward(self, x: Tensor, graph: list[Operator]) -> Tensor:
+        states = [self.first(x).relu()]
+        for _ in range(self.rounds):
+            states.append(torch.cat([ring(states[-1]) for ring in graph], dim=1))
+        return self.last(self.dropout(torch.cat(states, dim=1)))
+
+
+class _RelationalLayer(_Layer):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, parts=1 + RELATIONS)
+        self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(RELATIONS, 2 * outputs)).view(-1, outputs, 2))
+
+    def attend(self, graph: tuple[Operator, Tensor], own: Tensor, *parts: Tensor) -> Tensor:
+        (edges, group), sent = graph, torch.stack(parts)
+        at_v, at_u = (sent @ self.attention).flatten(0, 1).unbind(1)  # a row for each relation and node
+        logits = F.leaky_relu(at_v.index_select(0, group) + at_u.index_select(0, edges.source), 0.2)
+        return own + edges(sent.flatten(0, 1), edges.values * softmax(logits, group, num_nodes=len(at_v)))
+
+
+@register_model("wrgat")
+class WRGAT(Prepared):
+    """WRGAT (Suresh et al., KDD 2021): h_v W_0 + Σ_r Σ_u w_r(u, v) α_r(u, v) h_u W_r over `structure.multigraph`.
+
+    α_r is GAT's attention within relation r.
+    """
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.first, self.second = _RelationalLayer(features, hidden), _RelationalLayer(hidden, classes)
+        self.dropout = Dropout(dropout)
+
+    @staticmethod
+    def prepare(edge_index: Tensor, n: int) -> tuple[Operator, Tensor]:
+        edges = Operator(sp.hstack(multigraph(edge_index, n)), edge_index.device)
+        return edges, edges.source // n * n + edges.receiver
+
+    def forward(self, x: Tensor, graph: tuple[Operator, Tensor]) -> Tensor:
+        return self.second(self.dropout(self.first(x, self.first.attend, graph).relu()), self.second.attend, graph)
+
+
+@register_model("appnp", teleport=(0.1, 0.9))
+class APPNP(Prepared):
+    """Σ_k γ_k Â^k MLP(X) for k up to 10, with PageRank's γ_k = teleport (1 − teleport)^k. The last takes the rest."""
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, teleport: float) -> None:
+        super().__init__()
+        self.encoder, gamma = MLP(features, classes, hidden, dropout), (1 - teleport) ** torch.arange(STEPS + 1.0)
+        gamma[:-1] *= teleport
+        self.gamma = nn.Parameter(gamma, requires_grad=False)
+
+    def spread(self, h: Tensor, graph: Operator) -> Tensor:
+        states = [h]
+        for _ in range(STEPS):
+            states.append(graph(states[-1]))
+        return torch.tensordot(self.gamma, torch.stack(states), 1)
+
+    def forward(self, x: Tensor, graph: Operator) -> Tensor:
+        return self.spread(self.encoder(x, None), graph)
+
+
+@register_model("gprgnn", teleport=(0.1, 0.9))
+class GPRGNN(APPNP):
+    """GPRGNN (Chien et al., ICLR 2021): APPNP whose γ is learned, with dropout before the propagation."""
+
+    def __init__(self, features: int, classes: int, hidden: int, dropout: float, teleport: float) -> None:
+        super().__init__(features, classes, hidden, dropout, teleport)
+        self.gamma.requires_grad_().decays = False  # type: ignore[attr-defined]
+        self.dropout = Dropout(dropout)
+
+    def forward(self, x: Tensor, graph: Operator) -> Tensor:
+        return self.spread(self.dropout(self.encoder(x, None)), graph)
+
+
+BASELINES = MODELS.seal(reserved=("mlp", "gcn"))  # every search is set against these two

@@ -57,6 +57,10 @@ class Batch(nn.Module):
     def forward(self, *inputs: Any) -> Tensor:
         return self.finish(*self.stem(*inputs))
 
+    def penalty(self) -> Tensor | None:
+        """A loss of the last forward pass to add to the cross entropy."""
+        return None
+
     def keep(self, runs: np.ndarray) -> None:
         """Drop all but these runs."""
         self.streams.generators = [self.streams.generators[run] for run in runs]

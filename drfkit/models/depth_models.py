@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from .. import kernels
 from ..kernels import Shells
-from .baselines import MLP
 
 
 class DepthModel(nn.Module):
@@ -34,7 +33,9 @@ class DepthModel(nn.Module):
         super().__init__()
         self.kind, self.depth, self.dropout, self.fusion, self.beta = kind, layers, dropout, fusion, beta
         if kind in ("appnp", "dagnn"):
-            self.encoder, self.gate = MLP(features, classes, hidden, dropout), nn.Linear(classes, 1)
+            first, second = nn.Linear(features, hidden), nn.Linear(hidden, classes)
+            self.encoder = nn.Sequential(first, nn.ReLU(), nn.Dropout(dropout), second)
+            self.gate = nn.Linear(classes, 1)
             return
         sizes = [features, *[hidden] * (layers - 1), hidden if fusion else classes]
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList(torch.zeros(size) for size in sizes[1:])
@@ -47,7 +48,7 @@ class DepthModel(nn.Module):
         return kernels.hop_linear(h, torch.eye(h.size(1)).to(h), shells, 1, self.kind != "sage")
 
     def _decoupled(self, x: Tensor, shells: Shells) -> Tensor:
-        states = [self.encoder(x, None)]
+        states = [self.encoder(x)]
         for _ in range(self.depth):
             states.append(self._spread(states[-1], shells).lerp(states[0], self.beta))
         every = torch.stack(states)

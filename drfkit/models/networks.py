@@ -13,7 +13,7 @@ from ..datasets.lrgb import VOC_CLASSES
 from ..datasets.molecules import ATOM_VALUES, BOND_VALUES
 from ..datasets.qm9 import CHEMICAL_ACCURACY
 from .attention_bodies import Transformer
-from .baselines import build_registered
+from .baselines import MODELS
 from .drew import DRew
 from .graph_parts import Categories, Head, Numbers, positional
 from .hop_layers import Activation, HopSum
@@ -39,7 +39,7 @@ class RegisteredBody(Body):
 
     def __init__(self, settings: GraphSettings, name: str) -> None:
         super().__init__()
-        self.name, self.module = name, build_registered(name, settings.hidden, settings.hidden, settings)
+        self.name, self.module = name, MODELS[name].build(settings.hidden, settings.hidden, vars(settings))
 
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         out = self.module(h, batch.edge_index)

@@ -22,6 +22,7 @@ class Protocol(NamedTuple):
 
 PROTOCOLS = {"sound": Protocol("stratified", "test"), "released": Protocol("quota", "peak_test")}
 PAPER_SEARCH, DEFAULT_SEARCH = "MpnnDRF", "MpnnDRF (shortlist)"
+TITLES = {"gbk": "GBK-GNN", "chebnet": "ChebNet"}
 PUBLISHED_RUNS = 30
 SMALL = ("cornell", "texas", "wisconsin")
 
@@ -60,15 +61,22 @@ def _rows(request: Request) -> dict[str, tuple[str, str, dict[str, Any]]]:
     def search(only: dict[str, Any] | None = None, **own: Any) -> dict[str, Any]:
         return Search(**TRAINING[request.profile] | own | changes, space=Space.of(space | (only or {}))).as_dict()
 
-    training = {field.name: search()[field.name] for field in fields(Training)}
+    def tuned(name: str) -> dict[str, Any]:
+        """A setting that the user fixed is not tuned."""
+        grid = {key: values for key, values in MODELS[name].tuning.items() if key not in changes}
+        return {key: value for key, value in search().items() if key in vars(Training()).keys() - grid.keys()} | {
+            "tuning": grid
+        }
+
     rows: dict[str, tuple[str, str, dict[str, Any]]] = {"majority": ("Majority class", "majority", {})}
-    rows |= {name: (name.upper(), name, training) for name in BASELINES}
+    own = [name.lower() for name in MODELS.added]  # these take the place of a built-in baseline of that name
+    rows |= {name: (TITLES.get(name, name.upper()), name, tuned(name)) for name in BASELINES if name not in own}
     rows["mpnndrf_paper"] = PAPER_SEARCH, "mpnndrf", search(strategy="paper", layers=DEPTHS[request.profile])
     rows["mpnndrf"] = DEFAULT_SEARCH, "mpnndrf", search()
     for name in REWIRINGS.added:
         rows[f"mpnndrf+{name}"] = f"MpnnDRF (shortlist on {name})", "mpnndrf", search({"neighbours": name})
     for name in MODELS.added:
-        rows[added_name(name, [*rows, *METHODS])] = name, name, training
+        rows[added_name(name, [*rows, *METHODS])] = name, name, tuned(name)
     return rows
 
 

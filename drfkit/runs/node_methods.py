@@ -10,17 +10,18 @@ from torch import nn
 from torch_geometric.data import Data
 
 from .. import metrics, rewiring
+from ..models.baselines import BASELINES
 from ..models.depth_models import DepthModel
 from ..models.neighbours import rewire
 from ..nas.search import search
 from ..shells import HopShells, shells_of
-from ..training.baseline import fit_baseline, fit_module
+from ..training.baseline import fit_module, tune_baseline
 from ..training.full_graph import CURVE, Fit, Training
 from ..training.task import NodeTask
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
-REVISIONS = {"mpnndrf": 1, "mlp": 1, "gcn": 1, "majority": 1, "statistics": 1, "depth_study": 1}
+REVISIONS = {"mpnndrf": 1, "majority": 1, "statistics": 1, "depth_study": 1} | dict.fromkeys(BASELINES, 2)
 
 CURVE_POINTS = 16
 
@@ -39,6 +40,15 @@ def _mpnndrf(data: Data, seeds: Sequence[int], device: str, **settings: Any) -> 
     result = search(data, seeds=seeds, device=device, **settings)
     for run in result.candidates[result.candidates.chosen].itertuples():
         yield {"architecture": run.architecture, "origin": run.origin} | _trained(result.fit(run.seed))
+
+
+def _baseline(
+    name: str, data: Data, seeds: Sequence[int], device: str, split: str, tuning: dict[str, Any], **training: Any
+) -> Results:
+    task = NodeTask(data, split, seeds, device)
+    for seed in seeds:
+        fit, trial = tune_baseline(name, task, seed, Training(**training), tuning)
+        yield {"tuned": trial} | _trained(fit)
 
 
 def _majority(data: Data, seeds: Sequence[int], device: str, split: str) -> Results:
@@ -96,6 +106,4 @@ def results(method: str, data: Data, seeds: Sequence[int], device: str, settings
     """One result a seed, in order. Any method not in `METHODS` is a registered model."""
     if method in METHODS:
         return METHODS[method](data, seeds, device, **settings)
-    training = dict(settings)
-    task = NodeTask(data, training.pop("split"), seeds, device)
-    return (_trained(fit_baseline(method, task, seed, Training(**training))) for seed in seeds)
+    return _baseline(method, data, seeds, device, **settings)

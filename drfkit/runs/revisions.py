@@ -29,7 +29,7 @@ def revisions(method: str, dataset: str, settings: dict[str, Any]) -> dict[str, 
     methods = node_methods if CATALOGUE[dataset].task == "graph" else graph_methods
     found: dict[str, int | str] = {"preprocessing": PREPROCESSING_REVISION, "training": methods.TRAINING_REVISION}
     added = method in MODELS.added
-    found["method"] = _source_hash(MODELS[method], MODELS.files[method]) if added else methods.REVISIONS[method]
+    found["method"] = _source_hash(MODELS[method].factory, MODELS.files[method]) if added else methods.REVISIONS[method]
     for name in settings.get("space", {}).get("neighbours", ()):
         if name not in REWIRINGS.built_in:
             found[f"rewiring {name}"] = _source_hash(REWIRINGS[name], REWIRINGS.files[name])

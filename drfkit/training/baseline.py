@@ -1,16 +1,35 @@
-"""Train a registered model on the splits and in the loop that the search uses."""
+"""Train and tune a registered model on the splits and in the loop that the search uses."""
 
-from collections.abc import Callable
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .. import checks
-from ..models.baselines import Single, build_registered
+from ..datasets import TRAIN
+from ..models.baselines import MODELS, Prepared
+from ..models.batch import Batch
 from .full_graph import Fit, Training, fit
 from .seeding import seeded
 from .task import NodeTask
+
+
+class Single(Batch):
+    """An ordinary module as a batch of one run. `known` has the training labels, and -1 elsewhere."""
+
+    def __init__(self, module: nn.Module, known: Tensor) -> None:
+        super().__init__()
+        self.module, self.known = module, known
+
+    def finish(self, x: Tensor, graph: Any) -> Tensor:
+        return self.module(x, graph).T.unsqueeze(0)
+
+    def penalty(self) -> Tensor | None:
+        return self.module.penalty(self.known) if isinstance(self.module, Prepared) else None
 
 
 def fit_module(
@@ -20,6 +39,7 @@ def fit_module(
     classes = task.classes(seed)
     with seeded(seed):
         module = build(task.x.size(1), classes).to(task.device)
+        graph = task.prepared(module.prepare) if isinstance(module, Prepared) else graph
         with torch.no_grad():
             scores = module.eval()(task.x, graph)  # also gives lazy layers their weights
         if not isinstance(scores, Tensor) or scores.shape != (len(task.x), classes):
@@ -28,14 +48,32 @@ def fit_module(
                 f"not {checks.describe(scores)}."
             )
         for weight in module.parameters():
-            weight.data = weight.data.contiguous()
-        (result,) = fit(single := Single(module), (task.x, graph), task, [seed], settings)
+            reads_x = weight.dim() == 2 and weight.size(1) == task.x.size(1)  # the sparse path wants it by column
+            weight.data = weight.data.T.contiguous().T if reads_x else weight.data.contiguous()
+        known = torch.from_numpy(np.where(task.parts[seed] == TRAIN, task.y, -1)).to(task.device)
+        (result,) = fit(single := Single(module, known), (task.x, graph), task, [seed], settings)
     single.load_state_dict(result.state)
     return result, module.eval()
 
 
-def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training) -> Fit:
-    def build(features: int, classes: int) -> nn.Module:
-        return build_registered(name, features, classes, settings)
+def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training, **trial: Any) -> Fit:
+    """`trial` changes training settings, or sets the model's own."""
+    shared = dataclasses.replace(settings, **{key: value for key, value in trial.items() if key in vars(settings)})
 
-    return fit_module(name, build, task.edge_index, task, seed, settings)[0]
+    def build(features: int, classes: int) -> nn.Module:
+        return MODELS[name].build(features, classes, vars(shared) | trial)
+
+    return fit_module(name, build, task.edge_index, task, seed, shared)[0]
+
+
+def trials(tuning: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(tuning, values, strict=True)) for values in itertools.product(*tuning.values()))
+
+
+def tune_baseline(
+    name: str, task: NodeTask, seed: int, settings: Training, tuning: Mapping[str, Sequence[Any]] | None = None
+) -> tuple[Fit, dict[str, Any]]:
+    """The best trial on this seed's own validation nodes. Another seed's would be among this one's test nodes."""
+    grid = trials(MODELS[name].tuning if tuning is None else tuning)
+    fits = ((fit_baseline(name, task, seed, settings, **trial), trial) for trial in grid)
+    return max(fits, key=lambda pair: pair[0].rank)

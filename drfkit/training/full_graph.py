@@ -56,6 +56,11 @@ class Fit:
         return float(self.curve[self.best, CURVE.index(column)])
 
     @property
+    def rank(self) -> tuple[float, float]:
+        """Higher is better: validation accuracy, with ties going to the lower validation loss."""
+        return self["val"], -np.nan_to_num(self["val_loss"], nan=np.inf)
+
+    @property
     def peak_test(self) -> float:
         return float(self.curve[:, TEST_ACCURACY].max())
 
@@ -130,9 +135,13 @@ def fit(
         shared = model.stem(*inputs)
         for epoch in range(settings.epochs):
             scores = model.train().finish(*shared)
-            grads = torch.autograd.grad(scores, weights, labels.gradient(scores), materialize_grads=True)
+            ends = {scores: labels.gradient(scores)}
+            if (penalty := model.penalty()) is not None:
+                ends[penalty] = torch.ones_like(penalty)
+            grads = torch.autograd.grad(list(ends), weights, list(ends.values()), materialize_grads=True)
             for weight, grad, moment in zip(weights, grads, moments, strict=True):
-                kernels.adam_step(weight, grad, moment, epoch + 1, settings.lr, settings.weight_decay)
+                decay = settings.weight_decay * getattr(weight, "decays", True)
+                kernels.adam_step(weight, grad, moment, epoch + 1, settings.lr, decay)
 
             shared = model.eval().stem(*inputs)
             with torch.no_grad():

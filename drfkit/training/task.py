@@ -1,5 +1,6 @@
 """A checked graph with its labels, and each seed's split."""
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -25,6 +26,8 @@ class NodeTask:
         if self.y.max() >= MAX_CLASSES:
             raise ValueError(f"The labels y must be class numbers below {MAX_CLASSES}, but one is {self.y.max()}.")
         self.parts = {seed: split_nodes(data, split, seed) for seed in checks.wholes("seeds", seeds, least=0)}
+        edges, n = self.edge_index, len(self.x)
+        self.prepared = functools.cache(lambda prepare: prepare(edges, n))  # a model's own form of the graph
 
     def _seen(self, seed: int) -> np.ndarray:
         return self.y[np.isin(self.parts[seed], (TRAIN, VAL))]
