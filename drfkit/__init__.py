@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .models.baselines import register_model as register_model
     from .models.drew import DRew as DRew
     from .models.mpnn import SmoothMPNN as SmoothMPNN
+    from .models.mpnndrf import GraphMpnnDRF as GraphMpnnDRF
     from .models.mpnndrf import MpnnDRF as MpnnDRF
     from .models.neighbours import register_rewiring as register_rewiring
     from .models.space import Architecture as Architecture
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Architecture": "models.space",
     "DRew": "models.drew",
+    "GraphMpnnDRF": "models.mpnndrf",
     "HopShells": "shells",
     "MpnnDRF": "models.mpnndrf",
     "SmoothMPNN": "models.mpnn",

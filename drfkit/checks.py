@@ -86,6 +86,17 @@ def edges(edge_index: Any, num_nodes: int, name: str = "edge_index") -> Tensor:
     return edge_index.long()
 
 
+def boundaries(batch: Any, num_nodes: int) -> np.ndarray:
+    """Where each graph's nodes start, and the last one's end, from PyG's `batch`. None is one graph."""
+    if batch is None:
+        return np.array([0, num_nodes])
+    if not isinstance(batch, Tensor) or batch.shape != (num_nodes,) or not integral(batch):
+        raise ValueError(f"batch must give the graph of each of {num_nodes} nodes, not {describe(batch)}.")
+    if batch[0] < 0 or (batch.diff() < 0).any():
+        raise ValueError("batch must be sorted and not negative, as PyG's Batch makes it.")
+    return np.concatenate([[0], batch.bincount().cumsum(0).cpu().numpy()])
+
+
 def typed_edges(data: Any, types: int) -> tuple[Tensor, Tensor]:
     """`edge_index` and `edge_type`, with each typed edge once in each direction and no self loops."""
     (u, v), kind, n = edges(data.edge_index, data.num_nodes), getattr(data, "edge_type", None), data.num_nodes

@@ -1,11 +1,18 @@
 """Conversions between PyG's edge lists and the sparse matrices that the mathematics is written in."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from . import checks
+from .kernels.dispatch import follow_torch_threads
+from .kernels.features import rows_of
+from .kernels.walks import blocks_of
+
+EXACT_UP_TO = 30_000  # nodes in a graph; the exact diffusion and encodings take quadratic time
 
 
 def adjacency(edge_index: Tensor, num_nodes: int) -> sp.csr_array:
@@ -32,7 +39,24 @@ def undirected(edge_index: Tensor, num_nodes: int) -> Tensor:
     return edge_list(adjacency(edge_index, num_nodes), edge_index.device)
 
 
-def by_degree(matrix: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
-    """The matrix with nodes renumbered by degree, and their old numbers. Kernels sweep equal rows much faster."""
-    order = np.argsort(np.diff(matrix.indptr), kind="stable")
-    return matrix[order][:, order], order
+class Walked(NamedTuple):
+    """A matrix laid out for the kernels, its nodes renumbered by degree within each graph: equal rows sweep faster."""
+
+    name: np.ndarray  # each row's node
+    exact: tuple[np.ndarray, ...]  # the leading arguments of `kernels.walks`
+    local: tuple[np.ndarray, ...] | None  # those of `kernels.local_walks`, if any graph needs them
+
+
+def walked(matrix: sp.csr_array, batch: Tensor | None, exact: bool | None) -> Walked:
+    """Unless `exact` says otherwise, graphs of up to `EXACT_UP_TO` nodes are treated exactly."""
+    ptr = checks.boundaries(batch, matrix.shape[0])
+    sizes = np.diff(ptr)
+    low = np.repeat(ptr[:-1], sizes)
+    if (np.repeat(low, np.diff(matrix.indptr)) != low[matrix.indices]).any():
+        raise ValueError("edge_index joins nodes that batch puts in different graphs.")
+    name = np.lexsort((np.diff(matrix.indptr), low))
+    start, index, value = rows_of(matrix[name][:, name])
+    small = sizes <= EXACT_UP_TO if exact is None else np.full(len(sizes), checks.flag("exact", exact))
+    local = None if small.all() else (start, index, value, np.flatnonzero(np.repeat(~small, sizes)))
+    follow_torch_threads()
+    return Walked(name, (start, index - low[index].astype(np.uint32), value, blocks_of(ptr, small)), local)

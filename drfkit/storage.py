@@ -75,6 +75,7 @@ def cached_tensors(name: str, key: tuple[Any, ...], compute: Callable[[], dict[s
     return tensors
 
 
-def cached(function: Callable[..., Tensor], *args: Any) -> Tensor:
+def cached(function: Callable[..., Tensor], *args: Any, **named: Any) -> Tensor:
     """`function(*args)` on the CPU, kept on disk under the function's name and every argument."""
-    return cached_tensors(function.__name__, args, lambda: {"value": function(*args)})["value"]
+    key = (*args, *named, *named.values())
+    return cached_tensors(function.__name__, key, lambda: {"value": function(*args, **named)})["value"]

@@ -6,7 +6,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from .. import checks
-from . import generated, lrgb, nodes, qm9, zinc
+from . import classification, generated, lrgb, nodes, qm9, zinc
 from .graph_set import GraphSet
 from .source import MissingData, Recipe, Source, Tensors
 
@@ -19,12 +19,15 @@ def _one_graph(**arguments: Any) -> Tensors:
 
 _EVERY: list[Source | Recipe] = [
     *nodes.SOURCES,
+    *classification.SOURCES,
     *lrgb.SOURCES,
     qm9.SOURCE,
     zinc.SOURCE,
     *(Recipe(f"ring-{size}", "class", generated.rings, {"size": size}) for size in RING_SIZES),
     Recipe("demo_homophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.85}),
     Recipe("demo_heterophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.15, "signal": 0.45}),
+    Recipe("demo_classes", "class", generated.motifs, {"kind": "rings", "count": 120}),
+    Recipe("demo_featureless", "class", generated.motifs, {"kind": "communities", "count": 120}),
     *(
         Recipe(f"demo_{task}", task, generated.chains, {"task": task})
         for task in ("multilabel", "regression", "links", "nodes", "qm9")

@@ -72,6 +72,38 @@ def chains(task: str, count: int = 100, seed: int = 0) -> Tensors:
     return flatten((one() for _ in range(count)), np.resize([0, 0, 0, 1, 2], count))
 
 
+def motifs(kind: str, count: int, seed: int = 0) -> Tensors:
+    """Graphs in two classes, which overlap, without a split of their own. What tells them apart depends on `kind`:
+
+    "rings": a tree of random colours has three more edges, most of which close triangles, or else longer rings.
+    "colours": such a tree's edges join like colours 60% of the time, or else 40%.
+    "mixture": only the shares of the colours differ, and the edges say nothing.
+    "communities": there are no features, and the nodes fall into two dense groups, or else three.
+    """
+    checks.known("kind", kind, ("rings", "colours", "mixture", "communities"))
+    rng = np.random.default_rng(seed)
+
+    def one(label: int) -> dict[str, np.ndarray]:
+        n = int(rng.integers(14, 26))
+        parent = np.maximum(np.arange(n) - rng.integers(1, 4, n), 0)
+        colour = rng.choice(3, n, p=[0.45, 0.3, 0.25] if kind == "mixture" and label else [0.3, 0.35, 0.35])
+        a = np.eye(n, dtype=bool)[parent]
+        if kind == "colours":
+            for v in range(1, n):
+                colour[v] = (colour[parent[v]] + (rng.random() > 0.4 + 0.2 * label) * rng.integers(1, 3)) % 3
+        if kind == "rings":
+            distance = shortest_path(a, directed=False)
+            for short in rng.random(3) < 0.15 + 0.7 * label:
+                a[tuple(rng.choice(np.argwhere(distance == (2 if short else 4))))] = True
+        if kind == "communities":
+            group = rng.integers(2 + label, size=n)
+            a = np.triu(rng.random((n, n)) < np.where(group[:, None] == group, 0.5 + 0.2 * label, 0.06))
+        x = np.eye(3, 0 if kind == "communities" else 3, dtype=np.float32)[colour]
+        return {"x": x, "edge_index": np.argwhere((a | a.T) & ~np.eye(n, dtype=bool)), "y": np.array([label])}
+
+    return flatten((one(i % 2) for i in range(count)), np.full(count, -1))
+
+
 def rings(size: int, count: int = 2000) -> Tensors:
     """RingTransfer: node 0 must name the class, one of five, that only the opposite node of its ring holds."""
     ring = np.stack([np.arange(size), (np.arange(size) + 1) % size], axis=1)

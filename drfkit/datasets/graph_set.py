@@ -73,6 +73,8 @@ class GraphSet(Dataset):
 
     def get(self, index: int) -> Data:
         graph = self.batch([index])
+        if not graph.x.size(1):
+            graph.num_nodes, graph.x = len(graph.x), None
         del graph.batch, graph.ptr
         return graph
 

@@ -5,7 +5,7 @@ on the CPU; its sums run in a fixed order, so a run's result depends neither on 
 """
 
 from .adam import adam_step
-from .dense import linear, mix, softmax, tanh, weigh
+from .dense import asinh, linear, mix, softmax, tanh, weigh
 from .dispatch import plain
 from .edges import AGGREGATIONS, WEIGHTS, Neighbourhoods
 from .features import Features, project
@@ -30,6 +30,7 @@ __all__ = [
     "Shells",
     "Terms",
     "adam_step",
+    "asinh",
     "gated_means",
     "graph_max",
     "hop_linear",

@@ -134,6 +134,16 @@ def tanh(x: Tensor) -> Tensor:
     return x.tanh()
 
 
+def _fused_asinh(x: Array) -> tuple[Array, Pullback]:
+    return np.arcsinh(x), lambda grad: (grad / np.sqrt(1 + np.square(x.clip(-1e18, 1e18))),)
+
+
+@fused_by(_fused_asinh)
+def asinh(x: Tensor) -> Tensor:
+    """numpy's is vectorised, and torch's is not."""
+    return x.asinh()
+
+
 def _fused_weigh(states: Array, gamma: Array) -> tuple[Array, Pullback]:
     def pullback(grad: Array) -> tuple[Array, Array]:
         dgamma = sum(states[:, :, c] * grad[:, None, c] for c in range(states.shape[2]))

@@ -1,13 +1,25 @@
 """Powers of a sparse symmetric matrix S, 16 columns at a time, and the largest entries of such columns.
 
-These serve preprocessing, which runs on the CPU and needs no gradient. Memory is O(n) a thread.
+These serve preprocessing, which runs on the CPU and needs no gradient. S may hold many graphs: a row of `blocks` is
+(low, high, first), the rows of one graph and its first column to work on, and `index` counts from `low`. So the time
+is quadratic only within a graph, and the memory O(n) a thread.
 """
 
 import numpy as np
 from numba import prange
 
 from .dispatch import Array, parallel, serial
-from .lanes import LANES, aligned, row, splat, store
+from .lanes import LANES, aligned, if_greater, load, maximum, row, splat, store, total
+
+QUERIES = 4 * LANES  # columns in a block of `most_similar`
+
+
+def blocks_of(ptr: Array, chosen: Array, width: int = LANES) -> Array:
+    """The blocks that cover the `chosen` graphs, of which number g has the nodes ptr[g]:ptr[g + 1]."""
+    counts = -(-np.diff(ptr) // width) * chosen
+    graph = np.repeat(np.arange(len(counts)), counts)
+    within = np.arange(len(graph)) - np.repeat(counts.cumsum() - counts, counts)
+    return np.stack([ptr[graph], ptr[graph + 1], width * within], axis=1)
 
 
 @serial
@@ -21,83 +33,92 @@ def _step(start: Array, index: Array, value: Array, x: Array, y: Array, times: f
 
 
 @serial
-def _inner(x: Array, y: Array, out: Array, step: int, first: int) -> None:
+def _inner(x: Array, y: Array, out: Array) -> None:
     product = splat(0.0)
     for top in range(0, len(x), 256):  # in parts, so that small terms are not lost against a large sum
         part = splat(0.0)
         for v in range(top, min(top + 256, len(x))):
             part = part + row(x, v) * row(y, v)
         product = product + part
-    store(out, (step, first), product)
+    store(out, (0,), product)
 
 
 @parallel
-def diagonal_powers(start: Array, index: Array, value: Array, steps: int) -> Array:
-    """(S^k)_vv for k = 1 to steps, as [steps, n]. Symmetry halves the work: (S^(a+b))_vv = ⟨S^a e_v, S^b e_v⟩."""
-    n = len(start) - 1
-    out = np.empty((steps, n), np.float32)
-    for block in prange(-(-n // LANES)):
-        first = int(np.int64(block)) * LANES
-        x, y = aligned(n, LANES), aligned(n, LANES)
-        for v in range(first, min(n, first + LANES)):
+def diagonal_powers(start: Array, index: Array, value: Array, blocks: Array, out: Array) -> None:
+    """out[k − 1, v] = (S^k)_vv. Symmetry halves the work: (S^(a+b))_vv = ⟨S^a e_v, S^b e_v⟩."""
+    for block in prange(len(blocks)):
+        low, high, first = blocks[block]
+        x, y = aligned(high - low, LANES), aligned(high - low, LANES)
+        for v in range(first, min(len(x), first + LANES)):
             x[v, v - first] = 1
-        for k in range(0, steps, 2):
-            _step(start, index, value, x, y, 1.0, 0.0)
-            _inner(x, y, out, k, first)
-            if k + 1 < steps:
-                _inner(y, y, out, k + 1, first)
+        for k in range(0, len(out), 2):
+            _step(start[low:], index, value, x, y, 1.0, 0.0)
+            _inner(x, y, out[k, low + first : high])
+            if k + 1 < len(out):
+                _inner(y, y, out[k + 1, low + first : high])
             x, y = y, x
-    return out
 
 
 @serial
-def _largest(scores: Array, first: int, name: Array, floor: float, out: Array) -> None:
-    """Column j belongs to row first + j. Write the names of its best other rows to out[j], ties to the lower name."""
-    width, k = out.shape
-    best = np.full((width, k), floor, np.float32)
-    worst = np.full(width, floor, np.float32)
-    out[:] = -1
-    for v in range(len(scores)):
-        passes = False
-        for j in range(width):
-            passes |= scores[v, j] >= worst[j]
-        for j in range(width if passes else 0):
-            score, place = scores[v, j], k
-            if score < worst[j] or score <= floor or v == first + j:
-                continue
-            while place and (score, -name[v]) > (best[j, place - 1], -out[j, place - 1]):
-                if place < k:
-                    best[j, place], out[j, place] = best[j, place - 1], out[j, place - 1]
-                place -= 1
-            if place < k:
-                best[j, place], out[j, place] = score, name[v]
-                worst[j] = best[j, k - 1]
+def offer(best: Array, names: Array, score: float, name: int) -> None:
+    """Insert into a list that is sorted by falling score and then rising name, if there is a place."""
+    place = k = len(best)
+    while place and (score, -name) > (best[place - 1], -names[place - 1]):
+        if place < k:
+            best[place], names[place] = best[place - 1], names[place - 1]
+        place -= 1
+    if place < k:
+        best[place], names[place] = score, name
 
 
 @parallel
-def largest(scores: Array, first: int, k: int) -> Array:
-    """The k best other nodes [blocks, B, k] in each column of scores [blocks, n, B]. Column 0 is node `first`."""
-    blocks, n, width = scores.shape
-    out, name = np.empty((blocks, width, k), np.int64), np.arange(n)
-    for block in prange(blocks):
-        _largest(scores[block], first + np.int64(block) * width, name, -np.inf, out[block])
-    return out
+def most_similar(start: Array, index: Array, value: Array, features: int, blocks: Array, out: Array) -> None:
+    """out[v] = the other rows of v's graph with the largest inner products with row v, ties to the lower number."""
+    for block in prange(len(blocks)):
+        low, high, first = blocks[block]
+        first += low
+        count, queries, scores = min(QUERIES, high - first), aligned(features, QUERIES), aligned(1, QUERIES)[0]
+        for j in range(count):
+            for e in range(start[first + j], start[first + j + 1]):
+                queries[index[e], j] = value[e]
+        best, worst = np.full((count, out.shape[1]), -np.inf, np.float32), np.full(QUERIES, np.inf, np.float32)
+        worst[:count] = -np.inf
+        for v in range(low, high):
+            a = b = c = d = splat(0.0)
+            for e in range(start[v], start[v + 1]):
+                f, x = 4 * np.int64(index[e]), splat(value[e])
+                a, b = a + x * row(queries, f), b + x * row(queries, f + 1)
+                c, d = c + x * row(queries, f + 2), d + x * row(queries, f + 3)
+            gain = maximum(a - load(worst, (0,)), b - load(worst, (LANES,)))
+            gain = maximum(gain, maximum(c - load(worst, (2 * LANES,)), d - load(worst, (3 * LANES,))))
+            if total(if_greater(gain, 0.0, 1.0)):
+                for part, vector in enumerate((a, b, c, d)):
+                    store(scores, (part * LANES,), vector)
+                for j in range(count):
+                    if scores[j] > worst[j] and v != first + j:
+                        offer(best[j], out[first + j], scores[j], v)
+                        worst[j] = best[j, -1]
 
 
 @parallel
-def largest_of_series(start: Array, index: Array, value: Array, chebyshev: Array, name: Array, k: int) -> Array:
-    """For each column of Σ c_j T_j(S), the names of its k largest positive entries off the diagonal, padded with -1."""
-    n = len(start) - 1
-    out = np.empty((n, k), np.int64)
-    for block in prange(-(-n // LANES)):
-        first = int(np.int64(block)) * LANES
-        last = min(n, first + LANES)
-        x, y = aligned(n, LANES), aligned(n, LANES)
+def largest_of_series(
+    start: Array, index: Array, value: Array, blocks: Array, chebyshev: Array, name: Array, out: Array
+) -> None:
+    """out[v] = the names of the largest positive entries off the diagonal in column v of Σ c_j T_j(S)."""
+    for block in prange(len(blocks)):
+        low, high, first = blocks[block]
+        count = min(high - low - first, LANES)
+        x, y = aligned(high - low, LANES), aligned(high - low, LANES)
         for j in range(len(chebyshev) - 1, -1, -1):  # Clenshaw's recurrence
             if j < len(chebyshev) - 1:
-                _step(start, index, value, x, y, 2.0 if j else 1.0, -1.0)
-            for v in range(first, last):
+                _step(start[low:], index, value, x, y, 2.0 if j else 1.0, -1.0)
+            for v in range(first, first + count):
                 y[v, v - first] += chebyshev[j]
             x, y = y, x
-        _largest(x, first, name, 0.0, out[first:last])
-    return out
+        best, worst = np.zeros((count, out.shape[1]), np.float32), np.zeros(LANES, np.float32)
+        for v in range(len(x)):
+            if total(if_greater(load(worst, (0,)), row(x, v), 1.0)) < count:
+                for j in range(count):
+                    if x[v, j] >= worst[j] and x[v, j] > 0 and v != first + j:
+                        offer(best[j], out[low + first + j], x[v, j], name[low + v])
+                        worst[j] = best[j, -1]

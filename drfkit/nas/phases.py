@@ -1,19 +1,34 @@
-"""The two phases of MpnnDRF, for many seeds at once: the one-shot search, and retraining."""
+"""The two phases of MpnnDRF, the one-shot search and retraining: on one graph for many seeds at once, or on a set."""
 
+import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+import torch
+
+from ..datasets import TRAIN
 from ..kernels import Neighbourhoods
 from ..models.batch import Streams
+from ..models.controller import Controller
+from ..models.graph_inputs import Inputs
+from ..models.mpnndrf import GraphMpnnDRF, MpnnDRF
+from ..models.neighbours import Unlabelled, neighbourhoods
 from ..models.space import Architecture, Space
 from ..models.supernet import Supernet, node_classifier
+from ..storage import fingerprint
 from ..training.full_graph import Fit, fit
+from ..training.graph_task import GraphTask
+from ..training.seeding import seeded
 from ..training.task import NodeTask
-from .settings import Search
+from .settings import GraphSearch, Search
 
 SEARCH, RETRAIN = range(2)  # each phase has its own random numbers
 BATCH_BYTES = 2**28
+NODES_AT_ONCE = 2**16  # of a set of graphs, while it is rewired
 
 T = TypeVar("T")
 
@@ -23,50 +38,103 @@ class Candidate(NamedTuple):
     architecture: Architecture
 
 
-def _batches(items: Sequence[T], kind: Callable[[T], Hashable], task: NodeTask, hidden: int) -> Iterator[list[T]]:
-    """Items of one kind, in even batches of bounded memory."""
-    kinds = defaultdict(list)
-    for item in items:
-        kinds[kind(item)].append(item)
-    most = max(2, BATCH_BYTES // (16 * hidden * sum(task.x.shape)))
-    for alike in kinds.values():
-        count = -(-len(alike) // most)
-        yield from (alike[i::count] for i in range(count))
+def _likeliest(controller: Controller, result: Fit, prefix: str = "") -> Architecture:
+    return controller.decode(controller.likeliest(result.state[f"{prefix}controller.log_alpha"])[0])
 
 
-def _model(
-    task: NodeTask, seeds: list[int], layers: int, space: Space, settings: Search, fixed: list[Architecture] | None
-) -> Supernet:
-    streams = Streams(seeds, SEARCH if fixed is None else RETRAIN)
-    shape = {name: getattr(settings, name) for name in ("hidden", "width", "dropout", "tau")}
-    return node_classifier(streams, task.x.size(1), task.classes(seeds[0]), layers, space, fixed, **shape).to(
-        task.device
-    )
+class NodePhases:
+    def __init__(self, task: NodeTask, settings: Search) -> None:
+        self.task, self.settings, space = task, settings, settings.space
+        self.graphs = neighbourhoods([Unlabelled(task.x, task.edge_index, settings.k)], space.neighbours, space.weights)
+
+    def _batches(self, items: Sequence[T], kind: Callable[[T], Hashable]) -> Iterator[list[T]]:
+        """Items of one kind, in even batches of bounded memory."""
+        kinds = defaultdict(list)
+        for item in items:
+            kinds[kind(item)].append(item)
+        most = max(2, BATCH_BYTES // (16 * self.settings.hidden * sum(self.task.x.shape)))
+        for alike in kinds.values():
+            count = -(-len(alike) // most)
+            yield from (alike[i::count] for i in range(count))
+
+    def _model(self, seeds: list[int], layers: int, space: Space, fixed: list[Architecture] | None) -> Supernet:
+        task, streams = self.task, Streams(seeds, SEARCH if fixed is None else RETRAIN)
+        shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "tau")}
+        model = node_classifier(streams, task.x.size(1), task.classes(seeds[0]), layers, space, fixed, **shape)
+        return model.to(task.device)
+
+    def one_shot(self, layers: int) -> Iterator[Candidate]:
+        """Train the weights and α together (Eq. 24 to 27), and take α's likeliest architecture at the best epoch."""
+        for seeds in self._batches(list(self.task.parts), self.task.classes):
+            model = self._model(seeds, layers, self.settings.space, None)
+            fits = fit(model, (self.task.x, self.graphs), self.task, seeds, self.settings, save="controller")
+            for seed, result in zip(seeds, fits, strict=True):
+                yield Candidate(seed, _likeliest(model.controller, result))
+
+    def retrain(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Fit]]:
+        """Train each from scratch. Those of one seed start from the same encoder, so they compare fairly."""
+        task, settings = self.task, self.settings
+
+        def kind(candidate: Candidate) -> tuple[int, int, bool]:
+            return task.classes(candidate.seed), len(candidate.architecture.layers), candidate.architecture.coupled
+
+        for batch in self._batches(candidates, kind):
+            seeds, fixed = [seed for seed, _ in batch], [architecture for _, architecture in batch]
+            space = Space.of(vars(Space.around(fixed)) | {"neighbours": settings.space.neighbours})
+            model = self._model(seeds, len(fixed[0].layers), space, fixed)
+            fits = fit(model, (task.x, self.graphs), task, seeds, settings, by_merit=settings.by_merit)
+            yield from zip(batch, fits, strict=True)
+
+    def module(self, candidate: Candidate, result: Fit) -> MpnnDRF:
+        shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
+        model = MpnnDRF(candidate.architecture, self.task.x.size(1), len(result.scores), seed=candidate.seed, **shape)
+        model.net.load_state_dict(result.state)
+        return model
 
 
-def one_shot(task: NodeTask, graphs: Neighbourhoods, layers: int, settings: Search) -> list[Candidate]:
-    """Train the weights and α together (Eq. 24 to 27), and take α's likeliest architecture at the best epoch."""
-    found = []
-    for seeds in _batches(list(task.parts), task.classes, task, settings.hidden):
-        model = _model(task, seeds, layers, settings.space, settings, None)
-        fits = fit(model, (task.x, graphs), task, seeds, settings, save="controller")
-        for seed, result in zip(seeds, fits, strict=True):
-            choice = model.controller.likeliest(result.state["controller.log_alpha"])[0]
-            found.append(Candidate(seed, model.controller.decode(choice)))
-    return found
+class GraphPhases:
+    """With `checkpoints`, a folder, each training resumes from where it was."""
 
+    def __init__(self, task: GraphTask, settings: GraphSearch, checkpoints: Path | None = None) -> None:
+        self.task, self.settings, self.checkpoints, self.inputs = task, settings, checkpoints, Inputs.of(task.graphs)
+        self.graphs = functools.lru_cache(maxsize=1)(self._rewired)
 
-def retrain(
-    task: NodeTask, graphs: Neighbourhoods, candidates: Sequence[Candidate], settings: Search
-) -> Iterator[tuple[Candidate, Fit]]:
-    """Train each candidate from scratch. Those of one seed start from the same encoder, so they compare fairly."""
+    def _rewired(self, names: tuple[str, ...], weights: tuple[str, ...]) -> Neighbourhoods:
+        graphs = self.task.graphs
+        ends = np.flatnonzero(np.diff(graphs.tensors["nodes"].numpy()[:-1] // NODES_AT_ONCE)) + 1
+        batches = map(graphs.batch, np.split(np.arange(len(graphs)), ends))
+        parts = (Unlabelled(self.inputs(batch), batch.edge_index, self.settings.k, batch.batch) for batch in batches)
+        return neighbourhoods(parts, names, weights)
 
-    def kind(candidate: Candidate) -> tuple[int, int, bool]:
-        return task.classes(candidate.seed), len(candidate.architecture.layers), candidate.architecture.coupled
+    def model(self, seed: int, architecture: Architecture | None, **supernet: Any) -> GraphMpnnDRF:
+        task, shape = self.task, {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
+        inputs = dataclasses.asdict(self.inputs)
+        model = GraphMpnnDRF(architecture, inputs, task.classes(seed), seed=seed, **shape, **supernet)
+        if task.kind == "regression":
+            y = task.y[task.parts[seed] == TRAIN]
+            model.centre[:], model.spread[:] = torch.from_numpy(np.stack([np.nanmean(y, 0), np.nanstd(y, 0)]))
+        return model
 
-    for batch in _batches(candidates, kind, task, settings.hidden):
-        seeds, fixed = [seed for seed, _ in batch], [architecture for _, architecture in batch]
-        space = Space.of(vars(Space.around(fixed)) | {"neighbours": settings.space.neighbours})
-        model = _model(task, seeds, len(fixed[0].layers), space, settings, fixed)
-        fits = fit(model, (task.x, graphs), task, seeds, settings, by_merit=settings.strategy == "shortlist")
-        yield from zip(batch, fits, strict=True)
+    def _fit(self, seed: int, architecture: Architecture | None, space: Space, **supernet: Any) -> Fit:
+        def build(*_: Any) -> GraphMpnnDRF:
+            return self.model(seed, architecture, space=space, **supernet)
+
+        checkpoint = self.checkpoints and self.checkpoints / f"{fingerprint(seed, architecture, supernet)}.pt"
+        by_merit, graphs = self.settings.by_merit and bool(architecture), self.graphs(space.neighbours, space.weights)
+        return self.task.fit(build, seed, self.settings.for_trainer(), graphs, by_merit, checkpoint)
+
+    def one_shot(self, layers: int) -> Iterator[Candidate]:
+        space, tau = self.settings.space, self.settings.tau
+        for seed in self.task.parts:
+            result = self._fit(seed, None, space, layers=layers, tau=tau)
+            yield Candidate(seed, _likeliest(Controller(space, layers, Streams([seed]), tau), result, "net."))
+
+    def retrain(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Fit]]:
+        for candidate in sorted(candidates, key=lambda own: Space.around([own.architecture]).neighbours):
+            yield candidate, self._fit(*candidate, Space.around([candidate.architecture]))
+
+    def module(self, candidate: Candidate, result: Fit) -> GraphMpnnDRF:
+        with seeded(candidate.seed):
+            model = self.model(*candidate)
+        model.load_state_dict(result.state)
+        return model

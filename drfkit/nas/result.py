@@ -8,30 +8,29 @@ import torch
 from torch import Tensor
 
 from .. import checks
-from ..models.mpnndrf import MpnnDRF
+from ..models.mpnndrf import Saveable
 from ..models.space import Architecture
 from ..training.full_graph import CURVE, Fit
-from ..training.task import NodeTask
-from .settings import Search
+from .phases import Candidate, GraphPhases, NodePhases
 
 
 class SearchResult:
     """One trained model for each seed.
 
-    `runs` has a row a seed. `test` is the accuracy at the epoch and architecture that validation chose. `peak_test`
-    is that architecture's best test accuracy in any epoch: it flatters, and is there to compare with the paper.
+    `runs` has a row a seed. `test` is the `metric` at the epoch and architecture that validation chose. `peak_test`
+    is that architecture's best test score in any epoch: it flatters, and is there to compare with the paper.
     `candidates` has a row for each architecture that was retrained, with what validation saw of it.
     """
 
     def __init__(
         self,
-        task: NodeTask,
-        settings: Search,
+        phases: NodePhases | GraphPhases,
         chosen: dict[int, tuple[Architecture, Fit]],
         tried: list[tuple[Any, ...]],
     ) -> None:
-        self.settings, self._features = settings, task.x.size(1)
-        self._chosen = chosen
+        self.settings, self.metric, self._chosen, task = phases.settings, phases.task.metric, chosen, phases.task
+        self._phases = phases
+        del phases.graphs  # the rewired graphs, which may take gigabytes
         self.candidates = pd.DataFrame(tried, columns=["seed", "architecture", "origin", "val", "val_loss", "chosen"])
         self.runs = pd.DataFrame(
             {"seed": seed, "layers": len(architecture.layers), "architecture": str(architecture)}
@@ -54,23 +53,24 @@ class SearchResult:
         return pd.DataFrame(curve, columns=CURVE, index=pd.RangeIndex(1, len(curve) + 1, name="epoch"))
 
     def predict_proba(self, seed: int | None = None) -> Tensor:
-        """[n, classes]"""
-        return torch.from_numpy(self.fit(seed).scores).T.softmax(1)
+        """[n, classes], for every node of the graph or every graph of the set."""
+        if self._phases.task.kind == "regression":
+            raise ValueError("A regression has no probabilities. Use predict().")
+        scores = torch.from_numpy(self.fit(seed).scores).T
+        return scores.softmax(1) if self._phases.task.kind == "class" else scores.sigmoid()
 
     def predict(self, seed: int | None = None) -> Tensor:
-        """A class for every node, [n]."""
-        return torch.from_numpy(self.fit(seed).scores.argmax(0))
+        """A class for every node or graph, [n]. A regression or multilabel task gives [n, targets]."""
+        scores, kind = torch.tensor(self.fit(seed).scores).T, self._phases.task.kind
+        return scores.argmax(1) if kind == "class" else scores if kind == "regression" else (scores > 0).long()
 
-    def model_of(self, seed: int | None = None) -> MpnnDRF:
+    def model_of(self, seed: int | None = None) -> Saveable:
         """A run's trained module, on the CPU and in evaluation mode."""
         architecture, fit = self._chosen[seed := self._seed(seed)]
-        shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
-        model = MpnnDRF(architecture, self._features, len(fit.scores), seed=seed, **shape)
-        model.net.load_state_dict(fit.state)
-        return model.eval()
+        return self._phases.module(Candidate(seed, architecture), fit).eval()
 
     @functools.cached_property
-    def model(self) -> MpnnDRF:
+    def model(self) -> Saveable:
         return self.model_of()
 
     def __repr__(self) -> str:

@@ -1,73 +1,90 @@
-"""Find and train an architecture for a graph."""
+"""Find and train an architecture for a graph, or for a set of graphs."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 
 from .. import checks
 from ..datasets import VAL
-from ..models.neighbours import neighbourhoods
 from ..models.space import Architecture, Space
+from ..training.graph_task import GraphTask
 from ..training.task import NodeTask
-from .phases import Candidate, one_shot, retrain
+from .phases import Candidate, GraphPhases, NodePhases
 from .result import SearchResult
-from .settings import Search
-from .shortlist import Origin, choose, standard_members
+from .settings import GraphSearch, Search
+from .shortlist import Origin, choose, random_members, standard_members
 
 
 def search(
-    data: Data,
+    data: Any,
     seeds: int | Iterable[int] = 0,
     layers: int | Iterable[int] = Search.layers,
     *,
-    split: str | None = None,
+    split: str | Mapping[str, Any] | None = None,
     strategy: str = Search.strategy,
     space: Space | Mapping[str, Any] | None = None,
     architecture: Architecture | str | None = None,
     device: str | torch.device = "auto",
+    checkpoints: Path | None = None,
     **settings: Any,
 ) -> SearchResult:
-    """Search MpnnDRF's space on a node classification graph, once for each seed.
+    """Search MpnnDRF's space once for each seed, to label the nodes of one graph or the graphs of a set.
 
-    data:          x [n, F], edge_index (read as undirected) and y [n], negative where unlabelled
+    data:          a Data with x [n, F], edge_index (read as undirected) and y [n], negative where unlabelled;
+                   or a PyG data set or list of graphs, each with its own y and perhaps x and edge_attr
     layers:        the depth, or several for validation to choose among
-    split:         "stratified", "quota" or "given"; by default the given masks if there are any, else stratified
+    split:         "stratified", "quota", "folds" or "given"; by default the given one if there is one, else stratified
     strategy:      "paper" searches once at each depth and retrains the result; "shortlist" also retrains a few
-                   standard members of the space
+                   standard members of the space; "standard" and "random" are controls that search nothing
     space:         a `Space`, or a dict of the dimensions to restrict
     architecture:  train just this one, as in "first_order/sys_norm/sum/none x4 -> gpr"
-    settings:      epochs and patience (per phase), lr, weight_decay, hidden, dropout, width, k, tau
+    checkpoints:   on a set of graphs, a folder of this call's own from which it resumes
+    settings:      epochs and patience (per phase), lr, weight_decay, hidden, dropout, width, k, tau;
+                   on a set of graphs also batch and metric
 
     Validation makes every choice. On one kind of CPU, a seed's result does not depend on the other seeds.
     """
-    legal = [field.name for field in fields(Search)]
+    if isinstance(data, Batch) and torch.is_tensor(data.y) and len(data.y) == data.num_graphs != data.num_nodes:
+        data = data.to_data_list()
+    kind = Search if isinstance(data, Data) else GraphSearch
+    legal = [field.name for field in fields(kind)]
     named: dict[str, Any] = {"strategy": strategy, "layers": layers, "space": space, "architecture": architecture}
-    config = Search(**named, **{checks.known("setting", name, legal): value for name, value in settings.items()})
-    task = NodeTask(data, split, seeds, device)
-    graphs = neighbourhoods(task.x, task.edge_index, config.space.neighbours, config.space.weights, config.k)
+    config = kind(**named, **{checks.known("setting", name, legal): value for name, value in settings.items()})
+    if isinstance(config, GraphSearch):
+        return _search(GraphPhases(GraphTask(data, split, seeds, device, config.metric), config, checkpoints))
+    return _search(NodePhases(NodeTask(data, split, seeds, device), config))  # type: ignore[arg-type]
 
-    origins: dict[int, dict[Architecture, Origin]] = {seed: {} for seed in task.parts}
-    for depth in () if config.architecture else config.layers:
-        for seed, found in one_shot(task, graphs, depth, config):
+
+def _candidates(phases: NodePhases | GraphPhases) -> dict[int, dict[Architecture, Origin]]:
+    """For each seed, what to retrain and where it came from."""
+    config, seeds = phases.settings, phases.task.parts
+    if config.architecture:
+        return {seed: {config.architecture: Origin.NAMED} for seed in seeds}
+    if config.strategy == "random":
+        return {seed: random_members(config.space, config.layers, seed) for seed in seeds}
+    origins: dict[int, dict[Architecture, Origin]] = {seed: {} for seed in seeds}
+    for depth in () if config.strategy == "standard" else config.layers:
+        for seed, found in phases.one_shot(depth):
             origins[seed][found] = Origin.SEARCHED
-    for own in origins.values():
-        if config.architecture:
-            own[config.architecture] = Origin.NAMED
-        elif config.strategy == "shortlist":
-            own.update(standard_members(config.space, config.layers))
+    standard = standard_members(config.space, config.layers, isinstance(config, GraphSearch)) if config.by_merit else {}
+    return {seed: own | standard for seed, own in origins.items()}
 
-    trained = dict(retrain(task, graphs, [Candidate(seed, a) for seed, own in origins.items() for a in own], config))
+
+def _search(phases: NodePhases | GraphPhases) -> SearchResult:
+    task, origins = phases.task, _candidates(phases)
+    trained = dict(phases.retrain([Candidate(seed, a) for seed, own in origins.items() for a in own]))
     chosen, tried = {}, []
     for seed, own in origins.items():
-        fits, nodes = {a: trained[Candidate(seed, a)] for a in own}, np.flatnonzero(task.parts[seed] == VAL)
-        if config.strategy == "shortlist":
-            best = choose(fits, own, nodes, task.y[nodes])
+        fits, validated = {a: trained[Candidate(seed, a)] for a in own}, np.flatnonzero(task.parts[seed] == VAL)
+        if phases.settings.by_merit and task.metric == "accuracy":
+            best = choose(fits, own, validated, task.y[validated])
         else:
-            best = max(fits.items(), key=lambda item: (item[1]["val"], -item[1]["val_loss"]))[0]
+            best = max(fits.items(), key=lambda item: item[1].rank)[0]
         chosen[seed] = best, fits[best]
         tried += [(seed, str(a), str(own[a]), fit["val"], fit["val_loss"], a == best) for a, fit in fits.items()]
-    return SearchResult(task, config, chosen, tried)
+    return SearchResult(phases, chosen, tried)

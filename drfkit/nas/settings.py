@@ -7,8 +7,9 @@ from typing import Any
 from .. import checks
 from ..models.space import Architecture, Space
 from ..training.full_graph import Training
+from ..training.graph_task import GraphTraining
 
-STRATEGIES = ("shortlist", "paper")
+STRATEGIES = ("shortlist", "paper", "standard", "random")
 DEPTHS = (2, 4)
 
 
@@ -36,6 +37,22 @@ class Search(Training):
             named = Architecture.parse(self.architecture)
             self._set(architecture=named, layers=(len(named.layers),), space=Space.around([named]))
 
+    @property
+    def by_merit(self) -> bool:
+        """Whether the shortlist's rules choose, rather than validation accuracy alone."""
+        return self.strategy in ("shortlist", "standard")
+
     def as_dict(self) -> dict[str, Any]:
         """Keywords for `search`, in JSON's types."""
         return json.loads(json.dumps(vars(self) | {"space": vars(self.space)}, default=str))
+
+
+@dataclass(frozen=True)
+class GraphSearch(Search, GraphTraining):
+    """On a set of graphs, two class scores a node would be too narrow to propagate."""
+
+    width: int | None = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(width=self.width or GraphSearch.width)

@@ -16,11 +16,13 @@ from ..training.full_graph import Fit, merits
 class Origin(StrEnum):
     NAMED = "named"
     SEARCHED = "searched"
+    RANDOM = "random"
     STANDARD = "standard"
     PLAIN = "plain"  # a standard member with no weights beyond the encoder's
 
 
 SMOOTH = Layer("first_order", "sys_norm", "sum", "none")
+COUNT = Layer("first_order", "non_norm", "sum", "none")
 SAGE = Layer("first_order", "non_norm", "mean", "concat")
 
 # Each with its depth (the shallowest or the deepest on offer), and the model that it resembles.
@@ -34,7 +36,32 @@ MEMBERS = (
 )
 
 
-def standard_members(space: Space, depths: tuple[int, ...]) -> dict[Architecture, Origin]:
+# For a set of graphs. Those that are not plain are coupled.
+GRAPH_MEMBERS = (
+    (SMOOTH, min, "first", Origin.PLAIN),  # no edges
+    (COUNT, max, "concat", Origin.STANDARD),  # GIN
+    (SMOOTH, max, "concat", Origin.STANDARD),  # JKNet
+    (SAGE, max, "concat", Origin.STANDARD),  # GraphSAGE
+)
+DRAWS = 3  # at each depth: a one-shot search costs about two trainings, and its retraining a third
+
+
+def random_members(space: Space, depths: tuple[int, ...], seed: int) -> dict[Architecture, Origin]:
+    """Uniform draws from the space, at about the cost of the paper's strategy."""
+    rng = np.random.default_rng([seed, 2])
+
+    def draw(dimension: str) -> str:
+        return str(rng.choice(getattr(space, dimension)))
+
+    def member(depth: int) -> Architecture:
+        return Architecture(
+            tuple(Layer(*map(draw, DIMENSIONS[:4])) for _ in range(depth)), draw("fusions"), space.coupled
+        )
+
+    return {member(depth): Origin.RANDOM for depth in depths for _ in range(DRAWS)}
+
+
+def standard_members(space: Space, depths: tuple[int, ...], of_graphs: bool = False) -> dict[Architecture, Origin]:
     """`MEMBERS`, with any choice that the user ruled out replaced by the first that they allow."""
 
     def allowed(dimension: str, name: str) -> str:
@@ -42,9 +69,10 @@ def standard_members(space: Space, depths: tuple[int, ...]) -> dict[Architecture
         return name if name in options or options == getattr(Space(), dimension) else options[0]
 
     members: dict[Architecture, Origin] = {}
-    for layer, depth, fusion, origin in MEMBERS:
+    for layer, depth, fusion, origin in GRAPH_MEMBERS if of_graphs else MEMBERS:
         layers = (Layer(*map(allowed, DIMENSIONS, layer)),) * depth(depths)
-        members.setdefault(Architecture(layers, allowed("fusions", fusion), space.coupled), origin)
+        coupled = space.coupled or (of_graphs and origin != Origin.PLAIN)
+        members.setdefault(Architecture(layers, allowed("fusions", fusion), coupled), origin)
     return members
 
 

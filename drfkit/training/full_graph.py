@@ -51,18 +51,19 @@ class Fit:
     best: int  # a row of the curve
     state: dict[str, Tensor]  # as a batch of one run
     scores: np.ndarray  # [classes, n]
+    sign: int = 1  # -1 if a lower score is better
 
     def __getitem__(self, column: str) -> float:
         return float(self.curve[self.best, CURVE.index(column)])
 
     @property
     def rank(self) -> tuple[float, float]:
-        """Higher is better: validation accuracy, with ties going to the lower validation loss."""
-        return self["val"], -np.nan_to_num(self["val_loss"], nan=np.inf)
+        """Higher is better: the validation score, with ties going to the lower validation loss."""
+        return self.sign * self["val"], -np.nan_to_num(self["val_loss"], nan=np.inf)
 
     @property
     def peak_test(self) -> float:
-        return float(self.curve[:, TEST_ACCURACY].max())
+        return self.sign * float((self.sign * self.curve[:, TEST_ACCURACY]).max())
 
 
 def merits(scores: Tensor, y: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The one training loop for batches of graphs, whatever the target."""
 
 import copy
+import functools
 import math
 import pickle
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,16 +17,18 @@ from torch import nn
 from torch_geometric.data import Data
 
 from ..datasets import GraphSet
+from ..kernels import Neighbourhoods
 from ..models.networks import build_network
 from ..models.settings import GraphSettings
 from ..shells import HopShells
 from ..storage import atomic
-from .objectives import objective_for
+from .objectives import Objective, objective_for
 from .prepare import prepare
 from .seeding import seeded
 
 LEAST_RATE = 1e-5  # of the plateau schedule
 SETTLING_STEPS = 100
+CHECKPOINT_SECONDS = 2
 CHATTY_SECONDS = 5  # epochs that take longer are announced
 
 
@@ -44,11 +47,21 @@ class Progress:
 class Trainer:
     """Trains one model. Each epoch seeds its own random numbers, so a resumed run equals an undisturbed one."""
 
-    def __init__(self, method: str, graphs: GraphSet, settings: GraphSettings, seed: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        method: str | Callable[[GraphSet, GraphSettings], nn.Module],
+        graphs: GraphSet,
+        settings: GraphSettings,
+        seed: int,
+        device: torch.device,
+        objective: Objective | None = None,
+        neighbourhoods: Neighbourhoods | None = None,
+    ) -> None:
         self.settings, self.seed, self.device, self.progress = settings, seed, device, Progress()
-        self.objective = objective_for(graphs.task, settings)
+        self.objective, self.neighbourhoods = objective or objective_for(graphs.task, settings), neighbourhoods
+        build = functools.partial(build_network, method) if isinstance(method, str) else method
         with seeded(seed):
-            self.model: Any = build_network(method, graphs, settings).to(device)
+            self.model: Any = build(graphs, settings).to(device)
             self.graphs, self.splits = prepare(graphs, settings, self.model.hops), graphs.splits
             with torch.no_grad():  # gives lazy layers their weights
                 self.model.eval()(next(self.batches(self.splits["train"].numpy()[:1])))
@@ -60,9 +73,12 @@ class Trainer:
     def batches(self, graphs: np.ndarray) -> Iterator[Data]:
         """Searching a batch for its shells costs less than storing and collating them."""
         for first in range(0, len(graphs), self.settings.batch):
-            batch = self.graphs.batch(graphs[first : first + self.settings.batch])
+            batch = self.graphs.batch(members := graphs[first : first + self.settings.batch])
+            if self.neighbourhoods:
+                batch.neighbourhoods = self.neighbourhoods.take(members)
             yield (HopShells(self.model.hops)(batch) if self.model.hops else batch).to(self.device)
 
+    @torch.enable_grad()
     def _train_epoch(self, epoch: int) -> float:
         settings, losses = self.settings, []
         if settings.schedule == "cosine":
@@ -74,7 +90,7 @@ class Trainer:
         self.model.train()
         with seeded(self.seed, epoch):
             for step, batch in enumerate(self.batches(order), start=1):
-                loss = self.objective.loss(self.model(batch), batch)
+                loss = self.objective.loss(self.model(batch), batch) + getattr(self.model, "penalty", 0)
                 loss.backward()
                 losses.append(loss.item())
                 if not math.isfinite(losses[-1]):
@@ -88,6 +104,8 @@ class Trainer:
 
     @torch.no_grad()
     def evaluate(self, split: str) -> dict[str, float]:
+        if not len(self.splits[split]):
+            return dict.fromkeys(("loss", self.objective.chosen_by), math.nan)
         kept, loss = [], 0.0
         self.model.eval()
         with seeded(self.seed):  # the loss on links draws its false pairs
@@ -97,6 +115,10 @@ class Trainer:
                 kept.append(self.objective.keep(out, batch))
         parts = (torch.cat(part).cpu() for part in zip(*kept, strict=True))
         return {"loss": loss / len(self.splits[split])} | self.objective.score(*parts)
+
+    @torch.no_grad()
+    def predict(self, graphs: np.ndarray) -> torch.Tensor:
+        return torch.cat([self.model.eval()(batch) for batch in self.batches(graphs)])
 
     @torch.no_grad()
     def _settle_norms(self) -> None:
@@ -112,7 +134,7 @@ class Trainer:
         for batch in self.batches(order):
             self.model(batch)
 
-    def _epoch(self) -> None:
+    def _epoch(self, watch_test: bool) -> None:
         progress, settings, start = self.progress, self.settings, time.perf_counter()
         progress.epoch = epoch = progress.epoch + 1
         train_loss = self._train_epoch(epoch)
@@ -124,8 +146,11 @@ class Trainer:
                 self.plateau.step(scores["loss"])
             value = scores[name] if name else next(reversed(scores.values()))
             progress.curve.append({"epoch": epoch, "train_loss": train_loss, "val_loss": scores["loss"], "val": value})
-            if not name or not progress.best_epoch or self.objective.sign * value > progress.best_score:
-                progress.best_epoch, progress.best_score = epoch, self.objective.sign * value
+            if watch_test:
+                progress.curve[-1]["test"] = self.evaluate("test")[name]
+            merit = self.objective.merit(scores) if name else value
+            if not name or not progress.best_epoch or merit > progress.best_score:
+                progress.best_epoch, progress.best_score = epoch, merit
                 progress.best_weights = copy.deepcopy(self.model.state_dict())
         progress.seconds += (taken := time.perf_counter() - start)
         if taken > CHATTY_SECONDS:
@@ -148,16 +173,20 @@ class Trainer:
         for name, part in self._parts().items():
             part.load_state_dict(saved[name])
 
-    def fit(self, checkpoint: Path | None = None) -> dict[str, float]:
-        """Train, go back to the epoch that validation chose, and only then look at the test graphs."""
+    def fit(self, checkpoint: Path | None = None, watch_test: bool = False) -> dict[str, float]:
+        """Train, go back to the epoch that validation chose, and score the test graphs. `watch_test` does so each epoch."""
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
         progress, settings = self.progress, self.settings
-        while progress.epoch < settings.epochs and progress.epoch - progress.best_epoch < (
-            settings.stop_after or math.inf
-        ):
-            self._epoch()
-            if checkpoint:
+        saved_at = -math.inf
+
+        def unfinished() -> bool:
+            return progress.epoch < min(settings.epochs, progress.best_epoch + (settings.stop_after or math.inf))
+
+        while unfinished():
+            self._epoch(watch_test)
+            if checkpoint and (progress.seconds - saved_at >= CHECKPOINT_SECONDS or not unfinished()):
+                saved_at = progress.seconds
                 with atomic(checkpoint) as temporary:
                     states = {name: part.state_dict() for name, part in self._parts().items()}
                     torch.save(states | {"progress": vars(progress)}, temporary)

@@ -1,5 +1,6 @@
 """For each kind of target: its loss, and its scores over a whole split."""
 
+import math
 from typing import Any
 
 import torch
@@ -10,11 +11,20 @@ from torch_geometric.data import Data
 from ..datasets.qm9 import CHEMICAL_ACCURACY
 from ..models.settings import GraphSettings, MixingSettings
 from . import scores
+from .full_graph import merits
 
 
 class Objective:
     chosen_by = ""  # the validation score that picks the epoch; with none, the last epoch counts
     sign = 1  # -1 if lower is better
+    task = ""
+
+    def __init__(self, by_merit: bool = False) -> None:
+        self.by_merit = by_merit
+
+    def merit(self, scores: dict[str, float]) -> float:
+        """Of an epoch, from its validation scores. Higher is better."""
+        return self.sign * scores[self.chosen_by]
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         raise NotImplementedError
@@ -28,7 +38,7 @@ class Objective:
 
 
 class Multilabel(Objective):
-    chosen_by = "ap"
+    chosen_by, task = "ap", "multilabel"
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         known = ~batch.y.isnan()
@@ -39,10 +49,11 @@ class Multilabel(Objective):
 
 
 class Regression(Objective):
-    chosen_by, sign = "mae", -1
+    chosen_by, sign, task = "mae", -1, "regression"
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
-        return F.l1_loss(out, batch.y)
+        known = ~batch.y.isnan()
+        return F.l1_loss(out[known], batch.y[known])
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
         return {"mae": scores.mean_absolute_error(out, y)}
@@ -84,6 +95,32 @@ class Classes(Objective):
         return {"accuracy": (predicted == y).double().mean().item()}
 
 
+class Accuracy(Objective):
+    """A class for each graph. Epochs rank as on nodes: by accuracy or by `merits`, and then by the loss."""
+
+    chosen_by, task = "accuracy", "class"
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        return F.cross_entropy(out, batch.y.clamp(max=out.size(1) - 1))  # a test graph may be of an unseen class
+
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        merit = float(merits(out.T.unsqueeze(0), y.numpy()).mean())
+        return {"merit": merit, "accuracy": (out.argmax(1) == y).double().mean().item()}
+
+    def merit(self, scores: dict[str, float]) -> float:
+        return scores["merit" if self.by_merit else "accuracy"] - 1e-9 * math.log1p(scores["loss"])
+
+
+class RocAuc(Accuracy):
+    chosen_by = "roc_auc"
+
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        return {"roc_auc": scores.roc_auc(out[:, 1] - out[:, 0], y)}
+
+    def merit(self, scores: dict[str, float]) -> float:
+        return scores["roc_auc"]
+
+
 class NodeClasses(Classes):
     chosen_by = "f1"
 
@@ -117,6 +154,7 @@ class Links(Objective):
         return {f"mrr_{kind}": value for kind, value in zip(scores.MRR_KINDS, ranks.mean(0).tolist(), strict=True)}
 
 
+METRICS = {objective.chosen_by: objective for objective in (Accuracy, RocAuc, Multilabel, Regression)}
 OBJECTIVES = {
     "multilabel": Multilabel,
     "regression": Regression,

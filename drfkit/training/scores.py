@@ -17,6 +17,13 @@ def average_precision(scores: Tensor, y: Tensor) -> float:
     return float(np.mean(defined)) if defined else np.nan
 
 
+def roc_auc(scores: Tensor, y: Tensor) -> float:
+    """For scores and 0/1 labels [graphs]. NaN if there is only one class."""
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(y == 1, scores)) if len((y == 1).unique()) == 2 else np.nan
+
+
 def mean_absolute_error(predicted: Tensor, y: Tensor) -> float:
     return (predicted - y).abs().double().nanmean().item()
 

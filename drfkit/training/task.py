@@ -1,7 +1,7 @@
 """A checked graph with its labels, and each seed's split."""
 
-import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ MAX_CLASSES = 1000
 
 
 class NodeTask:
+    kind, metric = "class", "accuracy"
+
     def __init__(self, data: Data, split: str | None, seeds: int | Iterable[int], device: str | torch.device) -> None:
         if not isinstance(data, Data):
             raise ValueError(f"data must be one PyG Data object, not {type(data).__name__}.")
@@ -26,8 +28,13 @@ class NodeTask:
         if self.y.max() >= MAX_CLASSES:
             raise ValueError(f"The labels y must be class numbers below {MAX_CLASSES}, but one is {self.y.max()}.")
         self.parts = {seed: split_nodes(data, split, seed) for seed in checks.wholes("seeds", seeds, least=0)}
-        edges, n = self.edge_index, len(self.x)
-        self.prepared = functools.cache(lambda prepare: prepare(edges, n))  # a model's own form of the graph
+        self._prepared: dict[Any, Any] = {}
+
+    def prepared(self, prepare: Callable[[torch.Tensor, int], Any]) -> Any:
+        """A model's own form of the graph, made once."""
+        if prepare not in self._prepared:
+            self._prepared[prepare] = prepare(self.edge_index, len(self.x))
+        return self._prepared[prepare]
 
     def _seen(self, seed: int) -> np.ndarray:
         return self.y[np.isin(self.parts[seed], (TRAIN, VAL))]
