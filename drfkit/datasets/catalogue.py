@@ -46,7 +46,14 @@ def missing_files(name: str) -> str | None:
 
 
 def require(names: Iterable[str]) -> None:
-    if problems := [problem for name in dict.fromkeys(names) if (problem := missing_files(name))]:
+    """Download what is missing, or say what to put where."""
+    problems = []
+    for name in dict.fromkeys(names):
+        try:
+            CATALOGUE[name].fetch()
+        except MissingData as error:
+            problems.append(str(error))
+    if problems:
         raise MissingData("\n".join(problems))
 
 

@@ -87,8 +87,7 @@ SOURCES = (
             title,
             "class",
             f"TUDataset/{stem}/raw",
-            _tu_files(stem),
-            f"https://www.chrsmrrs.com/graphkerneldatasets/{stem}.zip",
+            dict.fromkeys(_tu_files(stem), f"https://www.chrsmrrs.com/graphkerneldatasets/{stem}.zip"),
             functools.partial(_tu, stem, tuple(statistics)),  # type: ignore[arg-type]
         )
         for title, (stem, *statistics) in TU.items()
@@ -98,8 +97,7 @@ SOURCES = (
         "ogbg-molhiv",
         "class",
         "ogbg_molhiv",
-        MOLHIV_FILES,
-        "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download/hiv.zip",
+        dict.fromkeys(MOLHIV_FILES, "http://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download/hiv.zip"),
         _molhiv,
     ),
 )

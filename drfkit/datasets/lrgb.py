@@ -61,15 +61,18 @@ def _voc(variant: str, raw: Path) -> Tensors:
     return _joined([unpickle(raw / f"{part}.pickle") for part in PARTS], fields, variant)
 
 
+def _dropbox(path: str) -> str:
+    return f"https://www.dropbox.com/s/{path}?dl=1"
+
+
 def _peptide_source(kind: str, task: str, file: str, key: str) -> Source:
-    origin = f"https://www.dropbox.com/s/{key}/{file}?dl=1 and https://www.dropbox.com/s/j4zcnx2eipuo0xz/{PEPTIDE_SPLIT}?dl=1"
-    read = functools.partial(_peptides, file)
-    return Source(f"peptides-{kind}", f"Peptides-{kind}", task, "peptides", (file, PEPTIDE_SPLIT), origin, read)
+    files = {file: _dropbox(f"{key}/{file}"), PEPTIDE_SPLIT: _dropbox(f"j4zcnx2eipuo0xz/{PEPTIDE_SPLIT}")}
+    return Source(f"peptides-{kind}", f"Peptides-{kind}", task, "peptides", files, functools.partial(_peptides, file))
 
 
 def _voc_source(name: str, title: str, variant: str, archive: str) -> Source:
-    files, origin = tuple(f"{part}.pickle" for part in PARTS), f"https://www.dropbox.com/s/{archive}.zip?dl=1"
-    return Source(name, title, "nodes", f"{name}/raw", files, origin, functools.partial(_voc, variant))
+    files = {f"{part}.pickle": _dropbox(f"{archive}.zip") for part in PARTS}
+    return Source(name, title, "nodes", f"{name}/raw", files, functools.partial(_voc, variant))
 
 
 SOURCES = (
@@ -80,8 +83,7 @@ SOURCES = (
         "PCQM-Contact",
         "links",
         "pcqm-contact/raw",
-        tuple(f"{part}.pt" for part in PARTS),
-        "https://www.dropbox.com/s/qdag867u6h6i60y/pcqmcontact.zip?dl=1",
+        {f"{part}.pt": _dropbox("qdag867u6h6i60y/pcqmcontact.zip") for part in PARTS},
         _contact,
     ),
     _voc_source("pascalvoc-sp", "PascalVOC-SP", "boundary", "8x722ai272wqwl4/pascalvocsp"),

@@ -2,9 +2,11 @@
 
 import io
 import pickle
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import scipy.sparse as sp
 import torch
 
 
@@ -13,11 +15,18 @@ class _ArraysOnly(pickle.Unpickler):
 
     ALLOWED = ("ndarray", "dtype", "_reconstruct", "scalar", "_frombuffer", "_rebuild_tensor_v2", "OrderedDict")
     MODULES = ("numpy", "numpy._core.multiarray", "numpy._core.numeric", "torch._utils", "collections")
+    OF_PYTHON_2: ClassVar[dict[tuple[str, str], Any]] = {  # in Planetoid's files
+        ("scipy.sparse.csr", "csr_matrix"): sp.csr_matrix,
+        ("collections", "defaultdict"): defaultdict,
+        ("__builtin__", "list"): list,
+    }
 
     def find_class(self, module: str, name: str) -> Any:
         module = module.replace("numpy.core", "numpy._core")
         if (module, name) == ("torch.storage", "_load_from_bytes"):
             return lambda data: torch.load(io.BytesIO(data), weights_only=True)
+        if (module, name) in self.OF_PYTHON_2:
+            return self.OF_PYTHON_2[module, name]
         if module in self.MODULES and name in self.ALLOWED:
             return super().find_class(module, name)
         raise pickle.UnpicklingError(f"The file asks to run {module}.{name}, which no data set needs.")
@@ -25,4 +34,4 @@ class _ArraysOnly(pickle.Unpickler):
 
 def unpickle(path: Path) -> Any:
     with path.open("rb") as file:
-        return _ArraysOnly(file).load()
+        return _ArraysOnly(file, encoding="latin1").load()

@@ -27,6 +27,7 @@ CHEMICAL_ACCURACY = {
 BOND_TYPES = 4
 TRAINING_MOLECULES = 110_462
 STATISTICS = ((130_462, 130_484), 18.03, 37.3)  # a rebuilt training file has 22 molecules more
+ORIGIN = "https://raw.githubusercontent.com/microsoft/tf-gnn-samples/ff14b96ad97be3dc0c6829d2ad54a63e10779a94/data/qm9"
 FILES = ("train.jsonl.gz", "valid.jsonl.gz", "test.jsonl.gz")
 
 
@@ -47,4 +48,4 @@ def _read(raw: Path) -> Tensors:
     return check_statistics(flatten(graphs, np.repeat(range(3), list(map(len, parts)))), *STATISTICS)
 
 
-SOURCE = Source("qm9", "QM9", "qm9", "qm9", FILES, "https://github.com/microsoft/tf-gnn-samples (data/qm9/)", _read)
+SOURCE = Source("qm9", "QM9", "qm9", "qm9", {file: f"{ORIGIN}/{file}" for file in FILES}, _read)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from ..storage import cached_tensors, fingerprint
+from .download import checksums, download, is_published
 
 Tensors = dict[str, Tensor]
 
@@ -31,8 +32,7 @@ class Source:
     title: str
     task: str
     folder: str  # under DRFKIT_DATA
-    files: tuple[str, ...]
-    origin: str
+    files: Mapping[str, str]  # each with its address, or that of a zip archive which holds it
     read: Callable[[Path], Tensors]
 
     @property
@@ -45,10 +45,28 @@ class Source:
         absent = [file for file in self.files if not os.path.isfile(os.path.join(folder, file))]
         if not absent:
             return None
+        origins: dict[str, list[str]] = {}
+        for file in absent:
+            origins.setdefault(self.files[file].removesuffix(file), []).append(file)
+        wanted = " and ".join(f"{', '.join(files)} from {origin}" for origin, files in origins.items())
         return (
-            f"No data for {self.name}. Put {', '.join(absent)} from {self.origin} into {self.path}, "
+            f"No data for {self.name}. Put {wanted} into {self.path}, "
             f"or set DRFKIT_DATA to the folder that holds {self.folder}."
         )
+
+    def fetch(self) -> None:
+        """Download the files that are missing, if any."""
+        if problem := self.missing():
+            try:
+                download(self.folder, self.path, self.files, self.read)
+            except OSError as error:
+                raise MissingData(f"{problem} It could not be downloaded: {error}") from None
+
+    def unpublished(self) -> list[str]:
+        """The files that are present, but differ from their known checksum."""
+        known = checksums().get(self.folder, {})
+        present = (file for file in self.files if file in known and (self.path / file).is_file())
+        return [file for file in present if not is_published(self.path / file, known[file])]
 
     def fingerprint(self) -> str | None:
         """A hash of the raw files; None if they are absent."""
@@ -68,8 +86,7 @@ class Source:
             except Exception as error:
                 raise ValueError(f"The files of {self.name} in {self.path} cannot be read: {error!r}") from error
 
-        if problem := self.missing():
-            raise MissingData(problem)
+        self.fetch()
         return cached_tensors(self.name, (self.fingerprint(),), read)
 
 
@@ -87,6 +104,9 @@ class Recipe:
         return self.name
 
     def missing(self) -> None:
+        return None
+
+    def fetch(self) -> None:
         return None
 
     def fingerprint(self) -> str:

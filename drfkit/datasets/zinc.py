@@ -44,13 +44,10 @@ def _read(raw: Path) -> Tensors:
     return check_statistics(flatten(graphs, np.repeat(range(3), list(map(len, parts)))), *STATISTICS)
 
 
-SOURCE = Source(
-    "zinc",
-    "ZINC",
-    "regression",
-    "ZINC/raw",
-    tuple(f"{part}.{kind}" for kind in ("pickle", "index") for part in PARTS),
-    "https://www.dropbox.com/s/feo9qle74kg48gy/molecules.zip?dl=1 and "
-    "https://github.com/graphdeeplearning/benchmarking-gnns (data/molecules/)",
-    _read,
+_ARCHIVE = "https://www.dropbox.com/s/feo9qle74kg48gy/molecules.zip?dl=1"
+_INDEX = (
+    "https://raw.githubusercontent.com/graphdeeplearning/benchmarking-gnns/b6c407712fa576e9699555e1e035d1e327ccae6c"
 )
+_FILES = {f"{part}.pickle": _ARCHIVE for part in PARTS}
+_FILES |= {f"{part}.index": f"{_INDEX}/data/molecules/{part}.index" for part in PARTS}
+SOURCE = Source("zinc", "ZINC", "regression", "ZINC/raw", _FILES, _read)

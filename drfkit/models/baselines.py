@@ -62,6 +62,8 @@ def register_model(name: str, **tuning: Sequence[Any]) -> Callable[[Factory], Fa
 class Prepared(nn.Module):
     """A model that is called with (x, `prepare(edge_index, n)`), so that a graph is normalised once."""
 
+    undecayed: tuple[str, ...] = ()  # parameters without weight decay
+
     @staticmethod
     def prepare(edge_index: Tensor, n: int) -> Any:
         with_loops = graphs.adjacency(edge_index, n).maximum(sp.eye_array(n)).tocsr()
@@ -298,9 +300,11 @@ class APPNP(Prepared):
 class GPRGNN(APPNP):
     """GPRGNN (Chien et al., ICLR 2021): APPNP whose γ is learned, with dropout before the propagation."""
 
+    undecayed = ("gamma",)
+
     def __init__(self, features: int, classes: int, hidden: int, dropout: float, teleport: float) -> None:
         super().__init__(features, classes, hidden, dropout, teleport)
-        self.gamma.requires_grad_().decays = False  # type: ignore[attr-defined]
+        self.gamma.requires_grad_()
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, graph: Operator) -> Tensor:

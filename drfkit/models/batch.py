@@ -61,6 +61,10 @@ class Batch(nn.Module):
         """A loss of the last forward pass to add to the cross entropy."""
         return None
 
+    def pace(self, name: str) -> tuple[float, float]:
+        """What the learning rate and the weight decay are multiplied by, for the parameter of this name."""
+        return 1, 1
+
     def keep(self, runs: np.ndarray) -> None:
         """Drop all but these runs."""
         self.streams.generators = [self.streams.generators[run] for run in runs]

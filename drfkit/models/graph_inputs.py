@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
@@ -86,24 +87,37 @@ class Inputs:
         return torch.cat([x, x.new_zeros(n, self.edge_width).index_add_(0, receiver, self.of_edges(batch))], dim=1)
 
 
+class Norm(nn.BatchNorm1d):
+    """Batch norm that copes with a single row.
+
+    A supernet sets `by_batch`: running statistics over sampled architectures would not fit the one that it validates.
+    """
+
+    by_batch = False
+
+    def forward(self, h: Tensor) -> Tensor:
+        fresh = (self.training or self.by_batch) and len(h) > 1
+        return F.batch_norm(h, self.running_mean, self.running_var, self.weight, self.bias, fresh, 0.3 * self.training)
+
+
 class Scores(nn.Sequential):
     """A graph's vector to its scores."""
 
     def __init__(self, inputs: int, outputs: int, settings: Any) -> None:
         hidden = settings.hidden
-        super().__init__(nn.Linear(inputs, hidden), nn.ReLU(), Dropout(settings.dropout), nn.Linear(hidden, outputs))
+        super().__init__(Norm(inputs), nn.Linear(inputs, hidden), nn.ReLU(), Dropout(settings.dropout), nn.Linear(hidden, outputs))
 
 
 class Readout(nn.Module):
-    """With Z = ReLU(asinh(H) W + b): `Scores` of [mean Z ‖ max Z ‖ log(1 + sum Z)] over each graph's nodes.
+    """With Z = ReLU(BN(asinh(H) W)): `Scores` of [mean Z ‖ max Z ‖ log(1 + sum Z)] over each graph's nodes.
 
-    asinh tames unnormalised sums but keeps their size, and unlike batch norm it holds no statistics, which a supernet
-    could not share among its architectures.
+    asinh tames unnormalised sums, whose outliers would otherwise swamp the batch's statistics.
     """
 
     def __init__(self, width: int, outputs: int, settings: Any) -> None:
         super().__init__()
-        self.nodes, self.scores = nn.Linear(width, settings.hidden), Scores(3 * settings.hidden, outputs, settings)
+        self.nodes = nn.Sequential(nn.Linear(width, settings.hidden), Norm(settings.hidden))
+        self.scores = Scores(3 * settings.hidden, outputs, settings)
 
     def forward(self, h: Tensor, batch: Data) -> Tensor:
         z, sizes = self.nodes(kernels.asinh(h)).relu(), batch.ptr.diff().unsqueeze(1)

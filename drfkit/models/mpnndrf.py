@@ -12,7 +12,7 @@ from .. import checks
 from ..datasets.collect import fields_of
 from ..storage import atomic
 from .batch import Streams
-from .graph_inputs import Inputs, Readout
+from .graph_inputs import Inputs, Norm, Readout
 from .neighbours import Unlabelled, neighbourhoods
 from .space import Architecture, Space
 from .supernet import Encoder, Supernet, node_classifier
@@ -126,6 +126,8 @@ class GraphMpnnDRF(Saveable):
         depth, own = (len(fixed.layers), [fixed]) if fixed else (layers, None)
         self.net = Supernet(encoder, nn.Identity(), width, depth, self.space, own, tau)
         self.readout = Readout(width, outputs, SimpleNamespace(**shape))
+        for norm in (module for module in self.readout.modules() if isinstance(module, Norm)):
+            norm.by_batch = not fixed
         self.centre, self.spread = nn.Buffer(torch.zeros(outputs)), nn.Buffer(torch.ones(outputs))  # of a regression
 
     def _rewired(self, graphs: Data) -> Data:

@@ -52,6 +52,9 @@ class Supernet(Batch):
     architecture fixed[r]. Without, it samples an architecture while it trains and uses the likeliest to evaluate.
     """
 
+    state_dropout = 0.0  # on H⁰
+    haste = 1.0  # the weights after the encoder learn this many times as fast
+
     def __init__(
         self,
         encoder: Batch,
@@ -80,12 +83,18 @@ class Supernet(Batch):
         if self.controller.fixed is not None:
             self.controller.fixed = self.controller.fixed[runs]
 
+    def pace(self, name: str) -> tuple[float, float]:
+        return (1, 1) if self.haste == 1 or name.startswith("encoder") else (self.haste, 0)
+
     def stem(self, x: Any, graphs: Neighbourhoods) -> tuple[Any, ...]:
         return graphs, *self.encoder.stem(x)
 
     def finish(self, graphs: Neighbourhoods, *encoded: Any) -> Tensor:
         choice, sample = self.controller()
         states = [self.encoder.finish(*encoded)]
+        if self.training and self.state_dropout:
+            keep = self.streams.survivors(self.state_dropout, *states[0].shape[1:]).to(states[0])
+            states[0] = states[0] * (keep / (1 - self.state_dropout))
         phi, gates, merges = self._phi(), self.gate.unbind(1), self._combinations(choice, sample)
         rivals = np.argwhere(self.controller.allowed[:, :3])
         for k in range(self.layers):

@@ -69,6 +69,11 @@ class SearchResult:
         architecture, fit = self._chosen[seed := self._seed(seed)]
         return self._phases.module(Candidate(seed, architecture), fit).eval()
 
+    @property
+    def seconds(self) -> float:
+        """On a set of graphs, the time that all trainings took, whether or not they were interrupted."""
+        return getattr(self._phases.task, "seconds", float("nan"))
+
     @functools.cached_property
     def model(self) -> Saveable:
         return self.model_of()

@@ -1,6 +1,8 @@
 """Each notebook's grid as a function: its parameters in, a `Plan` out. No kernel is needed to list the work."""
 
+from .ablations import ablations
 from .drew_depth import drew_depth
+from .graph_classification import graph_classification
 from .lrgb import lrgb
 from .mixing import mixing_theory, tour, zinc_mixing
 from .node_classification import node_classification
@@ -16,7 +18,9 @@ PLANS = {
         tour,
         receptive_fields,
         node_classification,
+        ablations,
         smoothing_squashing,
+        graph_classification,
         mixing_theory,
         zinc_mixing,
         lrgb,
@@ -28,7 +32,9 @@ PLANS = {
 __all__ = [
     "PLANS",
     "Plan",
+    "ablations",
     "drew_depth",
+    "graph_classification",
     "lrgb",
     "mixing_theory",
     "node_classification",

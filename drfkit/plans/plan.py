@@ -1,5 +1,7 @@
 """A notebook's grid: the cells that its tables show, and the runs that were asked for."""
 
+import functools
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +10,18 @@ from typing import NamedTuple
 import pandas as pd
 
 from .. import datasets
-from ..runs import Cell, Job, Tally, execute
+from ..models.baselines import MODELS
+from ..models.neighbours import REWIRINGS
+from ..runs import Cell, Job, Tally, Worker, execute
+from ..runs.execute import in_turn
+from ..runs.processes import in_processes
+from .estimates import seconds_a_run
 from .request import Request, choose
 
 PAPER_GRAPHS = ("actor", "cornell", "texas", "wisconsin", "citeseer", "pubmed", "dblp", "cs")
 REAL_GRAPHS = (*PAPER_GRAPHS, "cora")
+PAPER_SETS = ("dd", "proteins", "imdb-b", "imdb-m", "cox2", "nci109")
+DEMO_SETS = ("demo_classes", "demo_featureless")
 DEMO_GRAPHS = ("demo_homophilic", "demo_heterophilic")
 
 
@@ -41,13 +50,18 @@ def added_name(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def graphs_for(request: Request, published: tuple[str, ...] = PAPER_GRAPHS) -> tuple[list[str], list[str]]:
+def graphs_for(
+    request: Request,
+    published: tuple[str, ...] = PAPER_GRAPHS,
+    real: tuple[str, ...] = REAL_GRAPHS,
+    generated: tuple[str, ...] = DEMO_GRAPHS,
+) -> tuple[list[str], list[str]]:
     """The graphs that the tables show, and those to run. Real and generated graphs never share a report."""
     demo = request.profile == "demo"
-    if demo and (real := [name for name in request.datasets if name.lower() in REAL_GRAPHS]):
-        raise ValueError(f"{real[0]} is real data, and the demo profile uses none. Set profile to quick or paper.")
-    usual = DEMO_GRAPHS if demo else published
-    selected = choose("data set", request.datasets, DEMO_GRAPHS if demo else REAL_GRAPHS, usual)
+    if demo and (named := [name for name in request.datasets if name.lower() in real]):
+        raise ValueError(f"{named[0]} is real data, and the demo profile uses none. Set profile to quick or paper.")
+    usual = generated if demo else published
+    selected = choose("data set", request.datasets, generated if demo else real, usual)
     return list(dict.fromkeys([*usual, *selected])), selected
 
 
@@ -73,15 +87,44 @@ class Plan:
         return list(jobs.values())
 
     def run(self) -> Tally:
-        """Train what has no record yet."""
-        return execute(self.jobs, self.request.out, self.request.device, self.request.force)
+        """Train what has no record yet. If some runs fail, the others finish before `RunsFailed` is raised."""
+        request, backend = self.request, in_turn
+        if request.slurm or request.jobs > 1:
+            self._check_portable()
+            backend = (
+                functools.partial(request.slurm, self.seconds_a_run)
+                if request.slurm
+                else functools.partial(in_processes, request.jobs)
+            )  # type: ignore[assignment]
+        return execute(
+            self.jobs, Worker(request.out, request.device, request.plugins, time.time() * request.force), backend
+        )
+
+    def _check_portable(self) -> None:
+        for registry in (MODELS, REWIRINGS):
+            for name in registry.added:
+                if not self.request.plugins or not Path(registry.files[name]).is_file():
+                    raise ValueError(
+                        f"Other processes cannot see the {registry.kind} {name!r}. Put it in a file and name that in plugins."
+                    )
+
+    @functools.cached_property
+    def _quick_cells(self) -> dict[str, Cell]:
+        from . import PLANS
+
+        return {entry.label: entry.cell for entry in PLANS[self.notebook](profile="quick").entries}
+
+    def seconds_a_run(self, job: Job) -> float:
+        """An estimate, if need be from the same place in the `quick` profile's tables. NaN if nothing like it ran."""
+        return seconds_a_run(job.cell, self.request.out, filter(None, [self._quick_cells.get(job.label)]))
 
     def settings(self) -> pd.DataFrame:
         """The settings that will run, a row a setting and a column a model. One that varies lists its values."""
         values: dict[str, dict[str, dict[str, None]]] = {}
         for entry in (entry for entry in self.entries if entry.selected):
-            flat = entry.cell.settings | entry.cell.settings.get("space", {}) | entry.cell.settings.get("model", {})
-            for name in flat.keys() - {"space", "model"}:
+            own = entry.cell.settings
+            flat = own | own.get("space", {}) | own.get("model", {}) | own.get("tuning", {})
+            for name in flat.keys() - {"space", "model", "tuning"}:
                 text = ", ".join(map(str, flat[name])) if isinstance(flat[name], list) else str(flat[name])
                 values.setdefault(entry.model, {}).setdefault(name, {})[text] = None
         table = {model: {name: " / ".join(seen) for name, seen in own.items()} for model, own in values.items()}

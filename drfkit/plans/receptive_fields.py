@@ -1,18 +1,19 @@
-"""MpnnDRF's Tables 2 and 7, which count and train nothing, and Table 3, which lists."""
+"""MpnnDRF's Tables 2, 7 and 8, which count and train nothing, and Table 3, which lists."""
 
 from typing import Any
 
 from ..runs import Cell
-from .plan import Entry, Plan, graphs_for
+from .plan import DEMO_GRAPHS, DEMO_SETS, PAPER_GRAPHS, PAPER_SETS, REAL_GRAPHS, Entry, Plan, graphs_for
 from .request import Request, choose
 
 
 def receptive_fields(**parameters: Any) -> Plan:
     request = Request.parse(**parameters).without_overrides("receptive_fields")
-    tables = choose("table", request.tables, ("2", "3", "7"))
-    shown, graphs = graphs_for(request)
-    entries = [
-        Entry("", "", Cell("statistics", name, {}), (0,), name in graphs and tables != ["3"], name, "")
-        for name in shown
-    ]
+    tables = choose("table", request.tables, ("2", "3", "7", "8"))
+    sets = (*PAPER_SETS, *DEMO_SETS)
+    shown, graphs = graphs_for(
+        request, (*PAPER_GRAPHS, *PAPER_SETS), (*REAL_GRAPHS, *PAPER_SETS), (*DEMO_GRAPHS, *DEMO_SETS)
+    )
+    wanted = [name for name in graphs if set(tables) & ({"8"} if name in sets else {"2", "7"})]
+    entries = [Entry("", "", Cell("statistics", name, {}), (0,), name in wanted, name, "") for name in shown]
     return Plan("receptive_fields", request, entries, "Every count is exact; nothing is trained.")

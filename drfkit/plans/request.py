@@ -1,10 +1,8 @@
 """The parameters that notebooks share, checked. papermill hands lists over as text, so text is accepted everywhere."""
 
 import ast
-import importlib.util
 import inspect
 import re
-import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +10,8 @@ from typing import Any
 
 from .. import checks
 from ..locations import NOTEBOOKS
+from ..runs.plugins import load_plugin
+from ..runs.slurm import Slurm
 from ..storage import fingerprint
 
 PROFILES = ("demo", "quick", "paper")
@@ -54,17 +54,6 @@ def _overrides(value: Any) -> dict[str, Any]:
     return {name.strip(): _literal(text) for name, _, text in pairs}
 
 
-def load_plugin(file: str | Path) -> None:
-    """Run a Python file, so that its `register_model` and `register_rewiring` calls take effect."""
-    path = Path(file).expanduser().absolute()
-    spec = importlib.util.spec_from_file_location(f"drfkit_plugin_{fingerprint(str(path))}", path)
-    if spec is None or not path.is_file():
-        raise ValueError(f"plugins must name Python files, and there is none at {path}.")
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    # From the source itself: Python's bytecode cache misses an edit within one second, and records are keyed on this.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-
-
 @dataclass(frozen=True)
 class Request:
     profile: str
@@ -78,6 +67,9 @@ class Request:
     overrides: dict[str, Any]
     tag: str
     force: bool
+    plugins: list[Path]
+    jobs: int
+    slurm: Slurm | None
 
     def without_overrides(self, notebook: str) -> "Request":
         if self.overrides:
@@ -99,9 +91,15 @@ class Request:
         tag: Any = None,
         plugins: Any = None,
         force: Any = False,
+        jobs: Any = 1,
+        slurm: str | Path | None = None,
     ) -> "Request":
         """Check the parameters and load the plugins. Overrides without a tag get one made from them."""
-        checks.device(device)
+        processes = checks.whole("jobs", _literal(str(jobs)))
+        if slurm and processes > 1:
+            raise ValueError("Give jobs or slurm, not both. On Slurm, array_parallelism limits the tasks at a time.")
+        if not (slurm and re.fullmatch(r"cuda(:\d+)?", str(device))):  # a login node has no GPU
+            checks.device(device)
         changes, tag = _overrides(overrides), "" if tag is None else str(tag)
         if changes and not tag:
             words = re.sub(r"[^\w.]+", "-", "-".join(f"{name}-{value}" for name, value in changes.items())).strip("-")
@@ -113,11 +111,10 @@ class Request:
             folder = ".." / folder
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"out must be a folder, but {folder} is a file.")
-        for plugin in items(plugins):
-            load_plugin(plugin)
+        how = [load_plugin(plugin) for plugin in items(plugins)], processes, Slurm(slurm) if slurm else None
         forced = checks.known("value for force", force, ("true", "false")) == "true"
         parts = items(tables), items(datasets), items(models), items(targets), _seeds(seeds)
-        return cls(checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced)
+        return cls(checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced, *how)
 
 
 def choose(kind: str, asked: list[str], legal: Collection[str], default: Collection[str] | None = None) -> list[str]:

@@ -19,7 +19,8 @@ from .. import datasets
 
 COLOURS = ("#0173b2", "#de8f05", "#029e73", "#cc78bc", "#d55e00", "#56b4e9")  # safe for colour-blind readers
 GREY = "#d9d9d9"
-METRICS = {"accuracy": "Peak test accuracy (%)", "ap": "AP", "mae": "MAE", "mrr_raw": "Raw MRR", "f1": "Macro F1"}
+METRICS = {"accuracy": "Accuracy (%)", "ap": "AP", "mae": "MAE", "mrr_raw": "Raw MRR", "f1": "Macro F1"}
+METRICS["roc_auc"] = "ROC-AUC (%)"
 METRICS["relative_mae"] = "Relative MAE (lower is better)"
 METRICS["mae_over_chemical_accuracy"] = "MAE over chemical accuracy (lower is better)"
 
@@ -31,23 +32,26 @@ def _tidy(axes: Axes, **labels: Any) -> None:
 
 
 def ours_against_theirs(rows: pd.DataFrame) -> Figure:
-    """From scoreboard rows, each published score joined to ours. A panel holds a Table 4 model, or a data set."""
-    by_model, where = (
-        rows.table == "4",
-        rows.dataset.map(datasets.title) + (" " + rows.target.astype("string")).fillna(""),
-    )
-    rows = rows.assign(panel=rows.model.where(by_model, where), line=where.where(by_model, rows.model))
-    groups = rows.groupby("panel", sort=False)
-    height, columns = -(-len(groups) // 3), 3
-    figure = Figure(figsize=(12, 0.4 + 2.9 * height), layout="constrained")
-    for i, (title, own) in enumerate(groups, start=1):
-        axes, y, reduced = figure.add_subplot(height, columns, i), np.arange(len(own)), own.verdict == "reduced budget"
+    """From scoreboard rows, each published score joined to ours. A panel holds one data set of one notebook."""
+    where = rows.dataset.map(datasets.title) + (" " + rows.target.astype("string")).fillna("")
+    rows = rows.assign(panel=where + rows.notebook.map({"ablations": ", ablations"}).fillna(""))
+    groups, columns = list(rows.groupby("panel", sort=False)), 4
+    heights = [4 + max(len(own) for _, own in groups[i : i + columns]) for i in range(0, len(groups), columns)]
+    figure = Figure(figsize=(15, 0.4 + 0.2 * sum(heights)), layout="constrained")
+    grid = figure.add_gridspec(len(heights), columns, height_ratios=[height - 3 for height in heights])
+    for i, (title, own) in enumerate(groups):
+        axes, y, reduced = figure.add_subplot(grid[i]), np.arange(len(own)), own.verdict == "reduced budget"
         axes.hlines(y, own.ours, own.published, color="grey", linewidth=1)
         axes.plot(own.published, y, "D", color=COLOURS[1], label="published")
         axes.plot(own.ours.mask(reduced), y, "o", color=COLOURS[0], label="ours, published protocol")
         axes.plot(own.ours.where(reduced), y, "o", color=COLOURS[0], mfc="white", label="ours, reduced budget")
-        axes.set_yticks(y, own.line)
-        _tidy(axes, title=title, xlabel=METRICS[own.metric.iloc[0]], ylim=(len(own) - 0.5, -0.5))
+        axes.set_yticks(y, own.model)
+        _tidy(
+            axes,
+            title=title,
+            xlabel=METRICS[own.metric.iloc[0]] + ", peak test" * ("peak" in own.protocol.iloc[0]),
+            ylim=(len(own) - 0.5, -0.5),
+        )
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
 

@@ -1,15 +1,19 @@
-"""Table 4 of MpnnDRF under both protocols, what the searches chose, and the verdicts."""
+"""Tables 4 and 6 of MpnnDRF under both protocols, what the searches chose, and the verdicts."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from .. import datasets, plans
+from ..models.baselines import BASELINES
 from ..models.space import DIMENSIONS, Architecture
 from ..plans import Plan
-from ..plans.node_classification import DEFAULT_SEARCH, PAPER_SEARCH, PROTOCOLS, PUBLISHED_RUNS
+from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS, TITLES
 from ..plans.plan import Entry
-from . import results, tables, verdicts
+from ..plans.searches import DEFAULT_SEARCH, PAPER_SEARCH
+from . import comparisons, results, tables, verdicts
+
+RIVALS = ("MLP", "GCN")
 
 
 def _entries(plan: Plan, protocol: str) -> list[Entry]:
@@ -19,47 +23,30 @@ def _entries(plan: Plan, protocol: str) -> list[Entry]:
 def accuracy_table(plan: Plan, protocol: str, score: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Table 4, to show and as numbers. The paper's stand only beside the protocol and score that it released."""
     score = score or PROTOCOLS[protocol].score
-    theirs = results.published(plan.notebook) if score == "peak_test" else None
-    tidy = results.side_by_side(plan, lambda out: results.summary(_entries(plan, protocol), out, score, 100), theirs)
+    theirs = results.published(plan.notebook, "4") if score == "peak_test" else None
+    tidy = results.side_by_side(
+        plan, lambda out: results.summary(_entries(plan, protocol), out, score, 100), theirs, ["AutoGEL"]
+    )
     numbers = tidy.rename(columns={"column": "dataset"}).assign(split=PROTOCOLS[protocol].split, score=score)
     return tables.comparison(tidy), numbers
 
 
-def _leads(plan: Plan, model: str) -> pd.DataFrame:
-    """For each graph, the lead of `model` over the better of MLP and GCN under the sound protocol, paired by seed."""
-    runs, rows = results.runs(_entries(plan, "sound"), plan.request.out), []
-    for dataset, own in runs.groupby("dataset", sort=False):
-        test = 100 * own.pivot(index="seed", columns="model", values="test")
-        if {model, "MLP", "GCN"} <= set(test) and len(test := test[[model, "MLP", "GCN"]].dropna()):
-            rival = test[["MLP", "GCN"]].mean().idxmax()
-            rows.append((model, dataset, rival, *verdicts.paired_difference(test[model], test[rival])))
-    return pd.DataFrame(rows, columns=["model", "dataset", "rival", "lead", "interval", "runs"])
-
-
-def lead_table(plan: Plan) -> tuple[pd.DataFrame, pd.DataFrame]:
-    tidy = pd.concat([_leads(plan, PAPER_SEARCH), _leads(plan, DEFAULT_SEARCH)], ignore_index=True)
-    graphs = [entry.cell.dataset for entry in plan.entries]
-    shown = pd.DataFrame(
-        "not run", [PAPER_SEARCH, DEFAULT_SEARCH], [datasets.title(name) for name in dict.fromkeys(graphs)]
-    )
-    for row in tidy.itertuples():
-        interval = "" if pd.isna(row.interval) else f" ± {row.interval:.2f}"
-        shown.loc[row.model, datasets.title(row.dataset)] = f"{row.lead:+.2f}{interval} on {row.rival} ({row.runs})"
-    return shown.reset_index(names="Model"), tidy
+def lead_table(plan: Plan) -> comparisons.Tables:
+    return comparisons.lead_table(_entries(plan, "sound"), plan.request.out, (PAPER_SEARCH, DEFAULT_SEARCH), RIVALS)
 
 
 def lead_sentence(plan: Plan, model: str) -> str:
-    leads = _leads(plan, model)
-    if leads.empty:
-        return "It has not been run beside both."
+    return comparisons.lead_sentence(comparisons.leads(_entries(plan, "sound"), plan.request.out, model, RIVALS))
 
-    def graphs(chosen: pd.Series) -> str:
-        return ", ".join(map(datasets.title, leads.dataset[chosen])) or "none"
 
-    return (
-        f"Over {len(leads)} graphs its mean lead is {leads.lead.mean():+.1f} points. "
-        f"Ahead by more than the 95% interval: {graphs(leads.lead > leads.interval)}. "
-        f"Behind by more than it: {graphs(-leads.lead > leads.interval)}."
+def rank_table(plan: Plan) -> pd.DataFrame:
+    return comparisons.rank_table(_entries(plan, "sound"), plan.request.out)
+
+
+def time_table(plan: Plan) -> comparisons.Tables:
+    timed = results.published(plan.notebook, "6").model.unique()
+    return comparisons.time_table(
+        plan, [own for own in _entries(plan, "released") if own.model in timed], "6", "seconds", 1
     )
 
 
@@ -83,35 +70,32 @@ def operator_shares(plan: Plan, model: str) -> dict[str, pd.DataFrame]:
 
 
 def scoreboard_rows(out: Path) -> pd.DataFrame:
-    ours = results.best_available(
-        lambda profile: _entries(plans.node_classification(profile=profile), "released"), out, 100
+    entries = {
+        profile: _entries(plans.node_classification(profile=profile), "released") for profile in ("paper", "quick")
+    }
+    scores, times = (
+        verdicts.judged(
+            results.published("node_classification", table), results.best_available(entries.__getitem__, out, *how)
+        )
+        for table, how in (("4", (100, None)), ("6", (1, "seconds")))
     )
-    rows = verdicts.judged(results.published("node_classification"), ours)
-    return rows.assign(protocol="released: quota split, peak test")
+    return pd.concat(
+        [scores.assign(protocol="released: quota split, peak test"), times.assign(protocol=verdicts.OTHER_HARDWARE)]
+    )
 
 
 def claims(out: Path) -> list[tuple[str, str, str]]:
     """(claim, verdict, evidence)"""
-    rows = scoreboard_rows(out)
-    rows = rows[rows.model == PAPER_SEARCH]
-    gaps = [
-        f"{datasets.title(r.dataset)} {r.ours - r.published:+.1f} ({r.verdict})" for r in rows.itertuples() if r.runs
-    ]
-    evidence = f"Ours less theirs, under the released protocol: {', '.join(gaps)}." if gaps else ""
-    found = [("MpnnDRF reaches the accuracies of Table 4", verdicts.overall(rows.verdict), evidence)]
-
-    paper, quick = (plans.node_classification(profile=profile, out=out) for profile in ("paper", "quick"))
-    leads = _leads(paper, PAPER_SEARCH)
-    whole = leads[leads.runs >= PUBLISHED_RUNS]
-    if (-whole.lead > whole.interval).any():
-        verdict = "lower"
-    elif len(whole) == len(rows):
-        verdict = "reproduced" if (whole.lead > 0).all() else "lower"
-    else:
-        verdict = "reduced budget" if len(leads) or len(_leads(quick, PAPER_SEARCH)) else "not run"
-    evidence = " ".join(
-        f"Profile {plan.request.profile}, sound protocol: {lead_sentence(plan, PAPER_SEARCH)}"
-        for plan in (paper, quick)
-        if len(_leads(plan, PAPER_SEARCH))
-    )
-    return [*found, ("MpnnDRF beats the better of MLP and GCN on every graph", verdict, evidence)]
+    rows = scoreboard_rows(out).query("model == @PAPER_SEARCH and table == '4'")
+    found = [("MpnnDRF reaches the accuracies of Table 4", *comparisons.gaps(rows, "under the released protocol"))]
+    profiles = [_entries(plans.node_classification(profile=profile), "sound") for profile in ("paper", "quick")]
+    baselines = [TITLES.get(name, name.upper()) for name in BASELINES]
+    for rivals, words in ((RIVALS, "better of MLP and GCN"), (baselines, "best of Table 4's eleven baselines")):
+        paper, quick = (comparisons.leads(entries, out, PAPER_SEARCH, rivals) for entries in profiles)
+        found.append(
+            (
+                f"MpnnDRF beats the {words} on every graph",
+                *comparisons.lead_claim(paper, quick, PUBLISHED_RUNS, len(rows)),
+            )
+        )
+    return found

@@ -7,7 +7,7 @@ from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
 from ..plans import Plan
-from ..runs import Tally
+from ..runs import RunsFailed, Tally
 from ..storage import atomic, write_text
 from . import tables
 from .scoreboard import claims_table, write_scoreboard
@@ -18,12 +18,21 @@ DEMO_NOTICE = "**This is a demo on generated graphs. It shows that the code runs
 class Report:
     def __init__(self, plan: Plan, title: str) -> None:
         request, self.plan, self.folder = plan.request, plan, plan.folder
+        self.failure: RunsFailed | None = None
         self.parts = [f"# {title}", f"Profile `{request.profile}`. {plan.budget}"]
         if request.profile == "demo" and plan.entries:
             self.parts.insert(1, DEMO_NOTICE)
         if request.tag:
             changes = "; ".join(f"{name} = {value}" for name, value in request.overrides.items()) or "none"
             self.parts.append(tables.escape(f"Tagged {request.tag}, so it earns no verdict. Overrides: {changes}."))
+
+    def run(self) -> Tally:
+        """Run the plan. If some runs fail, the report is still drawn, and `save` then raises."""
+        try:
+            return self.plan.run()
+        except RunsFailed as failure:
+            self.failure = failure
+            return failure.tally
 
     def text(self, *paragraphs: str) -> Markdown:
         self.parts += paragraphs
@@ -58,6 +67,8 @@ class Report:
 
     def save(self, tally: Tally) -> None:
         """Write the report's README, and bring the scoreboard up to date."""
-        write_text(self.folder / "README.md", "\n\n".join([*self.parts, str(tally)]) + "\n")
+        write_text(self.folder / "README.md", "\n\n".join([*self.parts, tables.escape(self.failure or tally)]) + "\n")
         write_scoreboard(self.plan.request.out)
         print(tally, f"The report is {self.folder / 'README.md'}.")
+        if self.failure:
+            raise self.failure

@@ -9,8 +9,10 @@ import pandas as pd
 from ..models.baselines import MODELS
 from ..storage import atomic, write_text
 from . import (
+    ablations,
     drew_depth,
     figures,
+    graph_classification,
     lrgb,
     mixing_theory,
     node_classification,
@@ -23,11 +25,11 @@ from . import (
 )
 
 WORKS = {
-    "MpnnDRF (KDD 2023)": (receptive_fields, node_classification, smoothing_squashing),
+    "MpnnDRF (KDD 2023)": (receptive_fields, node_classification, ablations, smoothing_squashing, graph_classification),
     "the mixing theory (arXiv 2306.03589)": (mixing_theory, zinc_mixing),
     "DRew (ICML 2023)": (lrgb, drew_depth, qm9),
 }
-WITH_NUMBERS = (receptive_fields, node_classification, zinc_mixing, lrgb, qm9)
+WITH_NUMBERS = (receptive_fields, node_classification, ablations, graph_classification, zinc_mixing, lrgb, qm9)
 COLUMNS = (
     "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict"
 )
@@ -56,7 +58,9 @@ def write_scoreboard(out: Path) -> None:
     for work, notebooks in WORKS.items():
         parts += [f"## Claims of {work}", tables.markdown(claims_table(out, notebooks))]
 
-    scores = rows[(rows.protocol != "exact") & (rows.runs > 0)].drop_duplicates(["dataset", "target", "model"])
+    scores = rows[~rows.protocol.isin(["exact", verdicts.OTHER_HARDWARE]) & (rows.runs > 0)].drop_duplicates(
+        ["dataset", "target", "model"]
+    )
     if len(scores):
         with atomic(out / "scoreboard.png") as temporary:
             figures.ours_against_theirs(scores).savefig(temporary, format="png", dpi=130)

@@ -9,19 +9,21 @@ from scipy import stats
 
 RULE = """\
 - `reproduced`: our mean is within the margin of theirs. The margin is two standard errors of the difference, and at
-  least one point of accuracy, or 1% of any other published score. A count or ratio must agree to the last published
-  digit.
+  least one point of accuracy or ROC-AUC, or 1% of any other published score. A count or ratio must agree to the last
+  published digit.
 - `higher`, `lower`: our mean is outside the margin. For an error, higher is worse. A claim reads `lower` if it
   fails under the published protocol.
-- `reduced budget`: we ran less than the published protocol, so the gap is shown but not judged.
+- `reduced budget`: we ran less than the published protocol, so the gap is shown but not judged. Times read
+  so too, since they come from other hardware.
 - `not run`: there is no current record. `no data`: nor are the raw files present."""
+OTHER_HARDWARE = "a run's time on our hardware, against a V100"
 
 
 def _judge(row: pd.Series) -> str:
-    if row.note or not row.whole:
+    if row.note or not row.whole or row.metric in ("seconds", "hours"):
         return row.note or "reduced budget"
     error = math.sqrt(row.ours_std**2 / row.runs + np.nan_to_num(row.published_std) ** 2 / row.planned)
-    margin = max(2 * error, 1 if row.metric == "accuracy" else row.published / 100)
+    margin = max(2 * error, 1 if row.metric in ("accuracy", "roc_auc") else row.published / 100)
     return (
         "reproduced" if abs(row.ours - row.published) <= margin else "higher" if row.ours > row.published else "lower"
     )

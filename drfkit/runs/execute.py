@@ -1,31 +1,16 @@
-"""Train the runs that have no record yet."""
+"""Train the runs that have no record yet: here, on several cores or GPUs, or on a cluster."""
 
-import functools
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import torch
-from torch_geometric.data import Data
-
-from .. import checks, datasets
-from ..datasets import GraphSet
-from ..storage import cache_folder, fingerprint
-from . import graph_methods, node_methods
-from .records import Cell, read_cell, write_record
+from .. import datasets
+from .worker import Job, Outcome, Worker, loaded
 
 NODES_AT_ONCE = 8000  # summed over the seeds that advance together; it bounds what an interruption loses
+QUIET_SECONDS = 10
 
-
-class Job(NamedTuple):
-    label: str
-    cell: Cell
-    seeds: tuple[int, ...]
-
-    def missing(self, out: Path) -> list[int]:
-        done = read_cell(out, self.cell)
-        return [seed for seed in self.seeds if seed not in done]
+Backend = Callable[[Worker, list[Job]], Iterator[Outcome]]
 
 
 class Tally(NamedTuple):
@@ -36,42 +21,53 @@ class Tally(NamedTuple):
         return f"Trained {self.trained} runs and reused {self.reused}."
 
 
-def _run(cell: Cell, data: Data | GraphSet, seeds: list[int], out: Path, device: torch.device, force: bool) -> None:
-    """Train seeds that advance together, and write their records."""
-    version, start = str(datasets.CATALOGUE[cell.dataset].fingerprint()), time.perf_counter()
-    checkpoint = cache_folder() / "checkpoints" / f"{fingerprint(cell.path(out.resolve(), seeds[0], version))}.pt"
-    if force:
-        checkpoint.unlink(missing_ok=True)
-    if isinstance(data, GraphSet):
-        results = [graph_methods.result(cell.method, data, seeds[0], str(device), cell.settings, checkpoint)]
-    else:
-        results = list(node_methods.results(cell.method, data, seeds, str(device), cell.settings))
-    seconds = {"seconds": round((time.perf_counter() - start) / len(seeds), 3)}
-    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-    for seed, result in zip(seeds, results, strict=True):
-        write_record(
-            out, cell, seed, version, seconds | result | {"device": hardware, "threads": torch.get_num_threads()}
-        )
-    checkpoint.unlink(missing_ok=True)
+class RunsFailed(ValueError):
+    """Raised once all the other runs have finished."""
+
+    def __init__(self, failures: list[Outcome], tally: Tally) -> None:
+        seeds: dict[tuple[str, str], list[int]] = {}
+        for failure in failures:
+            seeds.setdefault((failure.job.label, failure.error), []).extend(failure.job.seeds)
+        lines = [f"  {label}, seeds {sorted(own)}: {error}" for (label, error), own in seeds.items()]
+        super().__init__("\n".join([f"{sum(map(len, seeds.values()))} runs failed. {tally}", *lines]))
+        self.tally = tally
 
 
-def execute(jobs: Sequence[Job], out: Path, device: str = "auto", force: bool = False) -> Tally:
-    """Write a record under `out` as each run ends, and print progress. `force` trains finished runs again."""
-    where = checks.device(device)
-    datasets.require(job.cell.dataset for job in jobs)
-    load = functools.lru_cache(maxsize=1)(datasets.load)
-    wanted = sum(len(job.seeds) for job in jobs)
-    total, trained = wanted if force else sum(len(job.missing(out)) for job in jobs), 0
+def pieces(jobs: Sequence[Job], worker: Worker) -> list[Job]:
+    """The missing runs, as groups of seeds that advance together. Only a search on one graph has several."""
+    found = []
     for job in jobs:
-        seeds = list(job.seeds) if force else job.missing(out)
-        if not seeds:
-            continue
-        data, began = load(job.cell.dataset), time.perf_counter()
-        size = max(1, NODES_AT_ONCE // data.num_nodes) if job.cell.method in node_methods.METHODS else 1
-        for batch in (seeds[first : first + size] for first in range(0, len(seeds), size)):
-            _run(job.cell, data, batch, out, where, force)
-            trained += len(batch)
-            if batch[-1] == seeds[-1] or time.perf_counter() - began > 10:
-                print(f"[{trained}/{total}] {job.label}", flush=True)
-                began = time.perf_counter()
-    return Tally(trained, wanted - trained)
+        seeds, source, size = job.missing(worker.out, worker.since), datasets.CATALOGUE[job.cell.dataset], 1
+        if seeds and source.task == "graph" and job.cell.method in ("mpnndrf", "majority"):
+            size = max(1, NODES_AT_ONCE // loaded(source.name, source.fingerprint()).num_nodes)
+        found += [job._replace(seeds=tuple(seeds[first : first + size])) for first in range(0, len(seeds), size)]
+    return found
+
+
+def in_turn(worker: Worker, jobs: list[Job]) -> Iterator[Outcome]:
+    """What another process is training comes last, by when it is usually done."""
+    later = []
+    for job in jobs:
+        if (outcome := worker(job, wait=False)).busy:
+            later.append(job)
+        else:
+            yield outcome
+    yield from map(worker, later)
+
+
+def execute(jobs: Sequence[Job], worker: Worker, backend: Backend = in_turn) -> Tally:
+    """Write a record as each run ends, and print progress."""
+    datasets.require(job.cell.dataset for job in jobs)
+    work = pieces(jobs, worker)
+    total, last = sum(len(job.seeds) for job in work), {job.label: job for job in work}
+    ended, trained, failures, printed = 0, 0, [], time.perf_counter()
+    for outcome in backend(worker, work) if work else ():
+        job, trained, ended = outcome.job, trained + outcome.trained, ended + len(outcome.job.seeds)
+        failures += [outcome] * bool(outcome.error)
+        if outcome.error or job == last[job.label] or ended == total or time.perf_counter() - printed > QUIET_SECONDS:
+            print(f"[{ended}/{total}] {job.label}" + " failed" * bool(outcome.error), flush=True)
+            printed = time.perf_counter()
+    tally = Tally(trained, sum(len(job.seeds) for job in jobs) - trained - sum(len(own.job.seeds) for own in failures))
+    if failures:
+        raise RunsFailed(failures, tally)
+    return tally

@@ -8,16 +8,21 @@ import torch
 
 from .. import metrics
 from ..datasets import GraphSet
+from ..models.classifiers import CLASSIFIERS, Classifier
 from ..models.mixing_networks import MIXING_MODELS
 from ..models.networks import BODIES, QM9_NETWORKS, Network
-from ..models.settings import settings_from
+from ..models.settings import GraphSettings, settings_from
+from ..nas.search import search
 from ..training.bound_check import bound_check
 from ..training.cost import step_cost
+from ..training.graph_task import GraphTask, GraphTraining
 from ..training.mini_batch import Trainer
+from . import fields
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
-REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, "cost", "bound_check"], 1)
+REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, *CLASSIFIERS], 1)
+REVISIONS |= dict.fromkeys(["cost", "bound_check", "statistics", "majority", "mpnndrf"], 1)
 
 CURVE_POINTS = 30
 MAD_GRAPHS = 256
@@ -32,9 +37,40 @@ def _smoothness(trainer: Trainer) -> float:
     return float(np.mean(values))
 
 
+def _statistics(graphs: GraphSet) -> dict[str, float]:
+    """Table 8."""
+    tensors, count = graphs.tensors, len(graphs)
+    sizes = {"graphs": count, "features": tensors["x"].size(1), "classes": len(tensors["y"].unique())}
+    return sizes | {"mean nodes": len(tensors["x"]) / count, "mean edges": len(tensors["edge_index"]) / count / 2}
+
+
+def _classified(
+    method: str, graphs: GraphSet, seed: int, device: str, checkpoint: Path, split: str, **settings: Any
+) -> dict[str, Any]:
+    """Tables 5 and 12."""
+    inputs = {"inputs": "features" if graphs.tensors["x"].size(1) else "one-hot degree"}
+    if method == "mpnndrf":
+        found = search(graphs, seed, split=split, device=device, checkpoints=checkpoint, **settings)
+        return fields.of_search(found)[0] | inputs | {"seconds": round(found.seconds, 3)}
+    task = GraphTask(graphs, split, seed, device, settings["metric"])
+    if method == "majority":
+        return {"scores": dict.fromkeys(("test", "peak_test"), task.majority(seed))}
+    shape = {"layers": settings.pop("layers"), "pe": "lappe_transformer" if method == "san" else "none"}
+
+    def build(own: GraphSet, trained_with: GraphSettings) -> Classifier:
+        return Classifier(method, own, task.classes(seed), trained_with)
+
+    fit = task.fit(build, seed, GraphTraining(**settings).for_trainer(**shape), checkpoint=checkpoint)
+    return fields.of_fit(fit) | inputs | {"seconds": round(task.seconds, 3)}
+
+
 def result(
     method: str, graphs: GraphSet, seed: int, device: str, settings: dict[str, Any], checkpoint: Path
 ) -> dict[str, Any]:
+    if method == "statistics":
+        return {"scores": _statistics(graphs)}
+    if "split" in settings:
+        return _classified(method, graphs, seed, device, checkpoint, **settings)
     if method == "cost":
         return {"scores": step_cost(graphs, **settings, seed=seed, device=torch.device(device))}
     if method == "bound_check":

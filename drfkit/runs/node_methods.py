@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch_geometric.data import Data
@@ -16,30 +15,19 @@ from ..models.neighbours import rewire
 from ..nas.search import search
 from ..shells import HopShells, shells_of
 from ..training.baseline import fit_module, tune_baseline
-from ..training.full_graph import CURVE, Fit, Training
+from ..training.full_graph import Fit, Training
 from ..training.task import NodeTask
+from . import fields
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
 REVISIONS = {"mpnndrf": 1, "majority": 1, "statistics": 1, "depth_study": 1} | dict.fromkeys(BASELINES, 2)
 
-CURVE_POINTS = 16
-
 Results = Iterator[dict[str, Any]]
 
 
-def _trained(fit: Fit) -> dict[str, Any]:
-    length = len(fit.curve)
-    rows = np.union1d(np.geomspace(1, length, CURVE_POINTS).round().astype(int) - 1, fit.best)
-    curve = {"epoch": (rows + 1).tolist()} | dict(zip(CURVE, fit.curve[rows].T.round(4).tolist(), strict=True))
-    scores = {"val": fit["val"], "test": fit["test"], "peak_test": fit.peak_test}
-    return {"scores": scores, "best_epoch": fit.best + 1, "epochs_run": length, "curve": curve}
-
-
 def _mpnndrf(data: Data, seeds: Sequence[int], device: str, **settings: Any) -> Results:
-    result = search(data, seeds=seeds, device=device, **settings)
-    for run in result.candidates[result.candidates.chosen].itertuples():
-        yield {"architecture": run.architecture, "origin": run.origin} | _trained(result.fit(run.seed))
+    yield from fields.of_search(search(data, seeds=seeds, device=device, **settings))
 
 
 def _baseline(
@@ -48,7 +36,7 @@ def _baseline(
     task = NodeTask(data, split, seeds, device)
     for seed in seeds:
         fit, trial = tune_baseline(name, task, seed, Training(**training), tuning)
-        yield {"tuned": trial} | _trained(fit)
+        yield {"tuned": trial} | fields.of_fit(fit)
 
 
 def _majority(data: Data, seeds: Sequence[int], device: str, split: str) -> Results:
@@ -73,7 +61,7 @@ def _depth_study(
     task, shape = NodeTask(data, split, seeds, device), dict(model)
 
     def measured(fit: Fit, module: nn.Module, graph: Any) -> dict[str, Any]:
-        result, y = _trained(fit), torch.from_numpy(task.y)
+        result, y = fields.of_fit(fit), torch.from_numpy(task.y)
         share = metrics.group_influence(lambda x: module(x, graph), task.x, y, samples)
         result["scores"] |= {
             "mad": metrics.mad(torch.from_numpy(fit.scores.T)),

@@ -67,27 +67,29 @@ def write_record(out: Path, cell: Cell, seed: int, data: str, result: dict[str, 
     write_text(cell.path(out, seed, data), "{\n  " + ",\n  ".join(lines) + "\n}\n")
 
 
-def read_cell(out: Path, cell: Cell) -> dict[int, Record]:
-    """The cell's current records, by seed.
+def read_record(path: Path) -> Record | None:
+    """None, with a warning that names the file, if it is damaged."""
+    try:
+        record = json.loads(path.read_bytes())
+        kinds = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
+        if not all(isinstance(record[name], kind) for name, kind in kinds.items()):  # type: ignore[arg-type]
+            raise TypeError
+    except (ValueError, KeyError, TypeError):
+        warnings.warn(f"The record {path} is damaged and is not counted.", stacklevel=2)
+        return None
+    if record["format"] > FORMAT:
+        raise ValueError(
+            f"{path} has record format {record['format']}, but this drfkit reads up to {FORMAT}. Upgrade it."
+        )
+    return record
+
+
+def read_cell(out: Path, cell: Cell, since: float = 0) -> dict[int, Record]:
+    """The cell's current records by seed, of those written after the time `since`.
 
     Any version of the data counts if it is absent, or when reading `REFERENCE`, which had its own copies.
     """
     data = None if out is REFERENCE else datasets.CATALOGUE[cell.dataset].fingerprint()
     pattern = cell.path(out, "*", data or "*")
-    found = {}
-    for path in sorted(pattern.parent.glob(pattern.name)):
-        try:
-            record = json.loads(path.read_bytes())
-            version, seed, _, _ = (
-                record["format"],
-                int(record["seed"]),
-                dict(record["scores"]),
-                float(record["seconds"]),
-            )
-        except (ValueError, KeyError, TypeError):
-            warnings.warn(f"The record {path} is damaged and is not counted.", stacklevel=2)
-            continue
-        if version > FORMAT:
-            raise ValueError(f"{path} has record format {version}, but this drfkit reads up to {FORMAT}. Upgrade it.")
-        found[seed] = record
-    return dict(sorted(found.items()))
+    paths = (path for path in sorted(pattern.parent.glob(pattern.name)) if not since or path.stat().st_mtime >= since)
+    return dict(sorted({record["seed"]: record for record in map(read_record, paths) if record}.items()))

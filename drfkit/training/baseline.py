@@ -28,6 +28,9 @@ class Single(Batch):
     def finish(self, x: Tensor, graph: Any) -> Tensor:
         return self.module(x, graph).T.unsqueeze(0)
 
+    def pace(self, name: str) -> tuple[float, float]:
+        return 1, not (isinstance(self.module, Prepared) and name.removeprefix("module.") in self.module.undecayed)
+
     def penalty(self) -> Tensor | None:
         return self.module.penalty(self.known) if isinstance(self.module, Prepared) else None
 

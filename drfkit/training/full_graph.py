@@ -130,6 +130,7 @@ def fit(
         return weights, {name: tensor for name, tensor in model.state_dict().items() if name.startswith(save)}
 
     weights, state = tensors()
+    paces = [model.pace(name) for name, weight in model.named_parameters() if weight.requires_grad]
     moments = [weight.new_zeros(2, *weight.shape) for weight in weights]
     saved = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in state.items()}
     with torch.enable_grad():
@@ -140,9 +141,8 @@ def fit(
             if (penalty := model.penalty()) is not None:
                 ends[penalty] = torch.ones_like(penalty)
             grads = torch.autograd.grad(list(ends), weights, list(ends.values()), materialize_grads=True)
-            for weight, grad, moment in zip(weights, grads, moments, strict=True):
-                decay = settings.weight_decay * getattr(weight, "decays", True)
-                kernels.adam_step(weight, grad, moment, epoch + 1, settings.lr, decay)
+            for weight, grad, moment, (rate, decay) in zip(weights, grads, moments, paces, strict=True):
+                kernels.adam_step(weight, grad, moment, epoch + 1, rate * settings.lr, decay * settings.weight_decay)
 
             shared = model.eval().stem(*inputs)
             with torch.no_grad():

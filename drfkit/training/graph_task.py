@@ -48,6 +48,7 @@ class GraphTask:
         self, data: Any, split: Any, seeds: int | Iterable[int], device: str | torch.device, metric: str | None = None
     ) -> None:
         self.device, self.graphs = checks.device(device), collect(data)
+        self.seconds = 0.0  # of training, over all sittings if runs were resumed
         self.kind, self.y = self.graphs.task, self.graphs.tensors["y"].numpy()
         offered = [name for name, objective in METRICS.items() if objective.task == self.kind]
         self.metric = checks.known(f"metric for a task of the kind {self.kind!r},", metric or offered[0], offered)
@@ -97,5 +98,6 @@ class GraphTask:
         trainer = Trainer(build, graphs, settings, seed, self.device, objective, neighbourhoods)
         trainer.fit(checkpoint, watch_test=True)
         progress, scores = trainer.progress, trainer.predict(np.arange(len(graphs))).T.cpu().numpy()
+        self.seconds += progress.seconds
         curve = np.array([[epoch[column] for column in CURVE] for epoch in progress.curve])
         return Fit(curve, progress.best_epoch - 1, progress.best_weights, scores, objective.sign)

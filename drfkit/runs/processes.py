@@ -1,0 +1,58 @@
+"""Runs in several processes of this machine."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+
+import joblib
+import torch
+from filelock import FileLock, Timeout
+
+from .worker import Job, Outcome, Worker
+
+
+@functools.lru_cache(maxsize=1)
+def _seat(folder: str) -> tuple[int, FileLock]:
+    """The lowest number that no other process of this sweep has. It is held for as long as the lock is."""
+    for number in itertools.count():
+        with contextlib.suppress(Timeout):
+            (lock := FileLock(Path(folder) / str(number), blocking=False)).acquire()
+            break
+    return number, lock
+
+
+def _run(worker: Worker, job: Job, seats: str) -> Outcome:
+    if worker.device == "cuda":
+        worker = dataclasses.replace(worker, device=f"cuda:{_seat(seats)[0] % torch.cuda.device_count()}")
+    worker.load_plugins()
+    return worker(job)
+
+
+def in_processes(count: int, worker: Worker, jobs: list[Job]) -> Iterator[Outcome]:
+    """The processes share torch's threads and, under device="cuda", are dealt to the GPUs in turn."""
+    threads = max(1, torch.get_num_threads() // count)
+
+    def outcomes(some: list[Job]) -> Iterator[Outcome]:
+        with joblib.parallel_config("loky", inner_max_num_threads=threads):
+            parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, pre_dispatch=count)
+        for outcome in parallel(joblib.delayed(_run)(worker, job, seats) for job in some):
+            left.remove(outcome.job)
+            yield outcome
+
+    left = list(jobs)
+    with tempfile.TemporaryDirectory() as seats:
+        while left:
+            try:
+                yield from outcomes(list(left))
+            except BrokenProcessPool:  # one died and took the pool with it, so each suspect runs alone
+                for job in left[:count]:
+                    try:
+                        yield from outcomes([job])
+                    except BrokenProcessPool:
+                        left.remove(job)
+                        yield Outcome(job, error="Its process was killed, perhaps for lack of memory.")

@@ -1,0 +1,117 @@
+"""Runs on a Slurm cluster, through submitit. The nodes must see this environment, the data, the cache and `out`."""
+
+import dataclasses
+import math
+import os
+import shutil
+import subprocess
+import time
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import checks
+from ..storage import cache_folder
+from .execute import in_turn
+from .worker import Job, Outcome, Worker
+
+DEFAULTS = {"job_name": "drfkit", "time": 60, "cpus_per_task": 2}
+UNTIMED_SECONDS = 300
+REQUEUES = 100  # after a time limit
+POLL_SECONDS = 5
+
+
+@dataclasses.dataclass
+class Pack:
+    """What one task of the job array does. When it is requeued, it skips what has finished and resumes the rest."""
+
+    worker: Worker
+    jobs: list[Job]
+
+    def __call__(self) -> list[Outcome]:
+        torch.set_num_threads(int(os.environ["SLURM_CPUS_PER_TASK"]))
+        self.worker.load_plugins()
+        outcomes = in_turn(self.worker, self.jobs)
+        return [own if own.error else own._replace(trained=len(own.job.seeds)) for own in outcomes]
+
+    def checkpoint(self) -> Any:
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+def packs(jobs: list[Job], seconds: Callable[[Job], float], limit: float) -> list[list[Job]]:
+    """Consecutive jobs, which share their data, up to an estimate of `limit` seconds. A longer one goes alone."""
+    packed: list[list[Job]] = []
+    room = -math.inf
+    for job in jobs:
+        cost = len(job.seeds) * (UNTIMED_SECONDS if math.isnan(each := seconds(job)) else each)
+        if cost > room:
+            packed.append([])
+            room = limit
+        packed[-1].append(job)
+        room -= cost
+    return packed
+
+
+class Slurm:
+    """A TOML file of submitit's Slurm parameters. `pack_minutes`, by default half of `time`, is a task's share."""
+
+    def __init__(self, file: str | Path) -> None:
+        try:
+            from submitit.slurm.slurm import SlurmExecutor
+        except ImportError:
+            raise ValueError("slurm needs submitit: pip install submitit") from None
+        try:
+            given = tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise ValueError(
+                f"slurm must name a TOML file with lines such as partition = 'gpu'. {file}: {error}"
+            ) from None
+        legal = [*sorted(SlurmExecutor._valid_parameters()), "pack_minutes"]
+        self.parameters = DEFAULTS | {checks.known("Slurm setting", name, legal): own for name, own in given.items()}
+        minutes = checks.whole("time, in minutes,", self.parameters["time"])
+        self.limit = 60 * checks.number("pack_minutes", self.parameters.pop("pack_minutes", minutes / 2))
+
+    def __call__(self, seconds: Callable[[Job], float], worker: Worker, jobs: list[Job]) -> Iterator[Outcome]:
+        import submitit
+
+        if not shutil.which("sbatch"):
+            raise ValueError("slurm needs the command sbatch, which is not on this machine's PATH.")
+        executor = submitit.SlurmExecutor(logs := cache_folder().absolute() / "slurm", max_num_timeout=REQUEUES)
+        executor.update_parameters(**self.parameters)
+        worker = dataclasses.replace(worker, out=worker.out.absolute())
+        work = [Pack(worker, pack) for pack in packs(jobs, seconds, self.limit)]
+        try:
+            tasks = dict(zip(executor.submit_array(work), work, strict=True))
+        except submitit.core.utils.FailedJobError as error:
+            raise ValueError(f"Slurm refused the jobs: {error}") from None
+        print(f"Submitted {len(tasks)} Slurm tasks, which go on if this command stops. Logs are in {logs}.", flush=True)
+        while tasks:
+            time.sleep(POLL_SECONDS)
+            queued = _queued()
+            for task in [task for task in tasks if queued is not None and task.job_id not in queued]:
+                yield from _outcomes(task, tasks.pop(task))
+
+
+def _queued() -> list[str] | None:
+    """None if Slurm does not answer. submitit would ask `sacct`, which not every cluster has."""
+    answer = subprocess.run(["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"], capture_output=True)
+    return None if answer.returncode else answer.stdout.decode().split()
+
+
+def _outcomes(task: Any, pack: Pack) -> Iterator[Outcome]:
+    """Of a task that has left the queue. If it left no result, its records say how far it came."""
+    for _ in range(3):  # a shared file system may lag
+        if not task.paths.result_pickle.exists():
+            time.sleep(POLL_SECONDS)
+    if task.paths.result_pickle.exists() and not task.exception():
+        yield from task.result()
+        return
+    for job in pack.jobs:
+        lost = tuple(job.missing(pack.worker.out, pack.worker.since))
+        problem = f"Slurm task {task.job_id} ended early. See {task.paths.stderr}."
+        yield Outcome(job._replace(seeds=lost), error=problem) if lost else Outcome(job, len(job.seeds))
