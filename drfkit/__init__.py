@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from .datasets import load as load
+    from .datasets.own import read_graph as read_graph
     from .models.baselines import register_model as register_model
     from .models.drew import DRew as DRew
     from .models.mpnn import SmoothMPNN as SmoothMPNN
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from .models.space import Architecture as Architecture
     from .models.space import Space as Space
     from .nas.search import search as search
+    from .reporting.diagnosis import diagnose as diagnose
+    from .reporting.explore import compare as compare
+    from .reporting.explore import load_runs as load_runs
     from .shells import HopShells as HopShells
 
 # Imported on first use, so that `drfkit --help` does not wait for torch.
@@ -27,7 +31,11 @@ _HOMES = {
     "MpnnDRF": "models.mpnndrf",
     "SmoothMPNN": "models.mpnn",
     "Space": "models.space",
+    "compare": "reporting.explore",
+    "diagnose": "reporting.diagnosis",
     "load": "datasets",
+    "load_runs": "reporting.explore",
+    "read_graph": "datasets.own",
     "register_model": "models.baselines",
     "register_rewiring": "models.neighbours",
     "search": "nas.search",

@@ -1,5 +1,6 @@
 """The `drfkit` command."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,17 +22,23 @@ Parameters = Annotated[
 ]
 Out = Annotated[Path, typer.Option(help="The reports folder.")]
 Force = Annotated[bool, typer.Option("--force", help="Train finished runs again.")]
+Jobs = Annotated[int, typer.Option(help="Processes that share the cores, and with -p device cuda the GPUs.")]
+Slurm = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Train on Slurm, with the settings in this TOML file.")
+]
 
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    from .launch import NotebookFailed
-
     try:
         yield
-    except (ValueError, OSError, NotebookFailed) as error:
+    except (ValueError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from error
+
+
+def _how(jobs: int, slurm: Path | None) -> dict[str, Any]:
+    return ({"jobs": jobs} if jobs != 1 else {}) | ({"slurm": str(slurm)} if slurm else {})
 
 
 def _prepare(
@@ -50,7 +57,13 @@ def _prepare(
     legal = dict.fromkeys(parameter for names in declared.values() for parameter in names)
     values = options | {checks.known("parameter", name, legal): value for name, value in parameters or ()}
     own = {name: {key: value for key, value in values.items() if key in declared[name]} for name in files}
-    return [(file, own[name], PLANS[name](**own[name])) for name, file in files.items()]
+    work = [(file, own[name], PLANS[name](**own[name])) for name, file in files.items()]
+    for file, given, plan in work:
+        if any(job.cell.method != "statistics" for job in plan.jobs) and (
+            lost := {"jobs", "slurm"} & {*values} - {*given}
+        ):
+            raise ValueError(f"{file} has no parameter {lost.pop()}. Add jobs = 1 and slurm = None to its parameters.")
+    return work
 
 
 @app.command()
@@ -59,18 +72,26 @@ def run(
     profile: Profile = "demo",
     parameter: Parameters = None,
     out: Out = Path("reports"),
+    jobs: Jobs = 1,
+    slurm: Slurm = None,
     force: Force = False,
 ) -> None:
     """Execute notebooks and write their reports. Finished runs are reused."""
     from . import datasets
-    from .launch import launch
+    from .launch import NotebookFailed, launch
 
     with _plain_errors():
-        work = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force)
+        work = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm))
         datasets.require(job.cell.dataset for _, _, plan in work for job in plan.jobs)
+        failures = []
         for file, parameters, plan in work:
             typer.echo(f"Running {plan.notebook}, profile {plan.request.profile}")
-            launch(file, plan.folder / file.name, parameters)
+            try:
+                launch(file, plan.folder / file.name, parameters)
+            except NotebookFailed as failure:
+                failures.append(f"{plan.notebook}: {failure}")
+        if failures:
+            raise NotebookFailed("\n".join(failures))
 
 
 @app.command()
@@ -79,11 +100,55 @@ def status(
     profile: Profile = "demo",
     parameter: Parameters = None,
     out: Out = Path("reports"),
+    jobs: Jobs = 1,
+    slurm: Slurm = None,
     force: Force = False,
 ) -> None:
     """Show the runs done and missing, the data to fetch, and the time that is left."""
     from .reporting.status import describe
 
     with _plain_errors():
-        for _, _, plan in _prepare(notebooks, parameter, profile=profile, out=str(out), force=force):
+        for _, _, plan in _prepare(
+            notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm)
+        ):
             typer.echo(describe(plan))
+
+
+@app.command()
+def data(
+    names: Annotated[list[str] | None, typer.Argument(help="Data sets to fetch. Default: only list.")] = None,
+) -> None:
+    """Fetch data sets into DRFKIT_DATA and verify them, or list what is there."""
+    from . import checks, datasets
+
+    with _plain_errors():
+        sources = {name: own for name, own in datasets.CATALOGUE.items() if isinstance(own, datasets.Source)}
+        named, problems = [checks.known("data set", name, sources) for name in names or ()], []
+        for name in named or sources:
+            source = sources[name]
+            try:
+                if named:
+                    source.fetch()
+                if changed := source.unpublished():
+                    raise ValueError(f"In {source.path}, {', '.join(changed)} differ from the published files.")
+                if named:
+                    source.tensors()
+                state = "missing" if source.missing() else "verified" if named else "present"
+            except ValueError as error:
+                state = "FAILED"
+                problems.append(str(error))
+            typer.echo(f"{name:<18}{state:<10}{source.path}")
+        if problems:
+            raise ValueError("\n".join(problems))
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Copy the notebooks into a folder, to read and edit. Files that are there already stay as they are."""
+    with _plain_errors():
+        folder.mkdir(parents=True, exist_ok=True)
+        for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
+            kept = (target := folder / notebook.name).exists()
+            if not kept:
+                shutil.copyfile(notebook, target)
+            typer.echo(f"{'Kept your' if kept else 'Wrote'} {target}")

@@ -13,7 +13,7 @@ from traitlets.config import Config
 KERNEL = "drfkit-launcher"
 
 
-class NotebookFailed(RuntimeError):
+class NotebookFailed(ValueError):
     pass
 
 

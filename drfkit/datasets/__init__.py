@@ -3,7 +3,7 @@
 from .catalogue import CATALOGUE, load, missing_files, require, title
 from .generated import generate
 from .graph_set import GraphSet
-from .source import MissingData
+from .source import MissingData, Source
 from .splits import SPLITS, TEST, TRAIN, VAL, labels, split_nodes
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "VAL",
     "GraphSet",
     "MissingData",
+    "Source",
     "generate",
     "labels",
     "load",

@@ -55,6 +55,9 @@ class GraphSet(Dataset):
     "links" for the labelled pairs `edge_label_index`. `version` identifies the contents.
     """
 
+    ids: list[str] | None = None  # of the user's own molecules
+    class_names: list[str] | None = None
+
     def __init__(self, name: str, task: str, version: str, tensors: Tensors) -> None:
         super().__init__()
         self.name, self.task, self.version, self.tensors = name, task, version, tensors

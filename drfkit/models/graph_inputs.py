@@ -105,7 +105,9 @@ class Scores(nn.Sequential):
 
     def __init__(self, inputs: int, outputs: int, settings: Any) -> None:
         hidden = settings.hidden
-        super().__init__(Norm(inputs), nn.Linear(inputs, hidden), nn.ReLU(), Dropout(settings.dropout), nn.Linear(hidden, outputs))
+        super().__init__(
+            Norm(inputs), nn.Linear(inputs, hidden), nn.ReLU(), Dropout(settings.dropout), nn.Linear(hidden, outputs)
+        )
 
 
 class Readout(nn.Module):

@@ -60,7 +60,8 @@ class Saveable(nn.Module):
 class MpnnDRF(Saveable):
     """One fixed member of the space. `model(data)` or `model(x, edge_index)` gives class scores [n, classes].
 
-    It rewires whichever graph it is given, so it applies to any graph with the same features.
+    It rewires whichever graph it is given, so it applies to any graph with the same features. `scaling` is the
+    [centre, spread] that it takes from each.
     """
 
     def __init__(
@@ -74,12 +75,14 @@ class MpnnDRF(Saveable):
         dropout: float = 0.5,
         k: int | None = None,
         seed: int = 0,
+        scaling: list[list[float]] | None = None,
     ) -> None:
         super().__init__()
         self.architecture, self.k = Architecture.parse(architecture), k
         self.space = Space.around([self.architecture])
         shape: dict[str, Any] = {"hidden": hidden, "width": width, "dropout": dropout}
         self.arguments = {"architecture": str(architecture), "features": features, "classes": classes, "k": k, **shape}
+        self.arguments |= {"scaling": scaling} if scaling else {}
         layers = len(self.architecture.layers)
         self.net = node_classifier(Streams([seed]), features, classes, layers, self.space, [self.architecture], **shape)
 
@@ -89,6 +92,9 @@ class MpnnDRF(Saveable):
                 raise ValueError("The graph's features are not those of training. Read it with read_graph(like=model).")
             x, edge_index = x.x, x.edge_index
         x = checks.features(x, self.net.gate.dtype)
+        if (scaling := self.arguments.get("scaling")) and x.size(1) == len(scaling[0]):
+            centre, spread = x.new_tensor(scaling)
+            x = checks.features((x - centre) / spread, x.dtype)
         graph = Unlabelled(x, checks.edges(edge_index, len(x)), self.k)
         return self.net(x, neighbourhoods([graph], self.space.neighbours, self.space.weights))[0].T
 

@@ -76,10 +76,10 @@ NEIGHBOURS = REWIRINGS.seal()
 
 def rewire(name: str, x: Tensor, edge_index: Tensor, k: int | None = None) -> Tensor:
     """The edges of one neighbour mechanism. `k` defaults to the rounded mean degree."""
-    return _apply(name, Unlabelled(x, edge_index, k))
+    return apply_rewiring(name, Unlabelled(x, edge_index, k))
 
 
-def _apply(name: str, graph: Unlabelled) -> Tensor:
+def apply_rewiring(name: str, graph: Unlabelled) -> Tensor:
     if name in NEIGHBOURS:
         return REWIRINGS[name](graph)
     alone, firsts = graph.batch is None, itertools.accumulate(graph.sizes, initial=0)
@@ -98,7 +98,7 @@ def neighbourhoods(parts: Iterable[Unlabelled], names: Sequence[str], weights: C
     sizes: list[int] = []
     for part in parts:
         for name, so_far in edges.items():
-            so_far.append((_apply(name, part) + sum(sizes)).int())
+            so_far.append((apply_rewiring(name, part) + sum(sizes)).int())
         for name, so_far in needed.items():
             so_far.append(getattr(part, name))
         sizes += part.sizes

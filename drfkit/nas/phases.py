@@ -87,6 +87,7 @@ class NodePhases:
 
     def module(self, candidate: Candidate, result: Fit) -> MpnnDRF:
         shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
+        shape["scaling"] = self.task.scaling
         model = MpnnDRF(candidate.architecture, self.task.x.size(1), len(result.scores), seed=candidate.seed, **shape)
         model.net.load_state_dict(result.state)
         return model

@@ -3,11 +3,13 @@
 import functools
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from .. import checks
+from ..datasets.graph_set import PARTS
 from ..models.mpnndrf import Saveable
 from ..models.space import Architecture
 from ..training.full_graph import CURVE, Fit
@@ -29,7 +31,7 @@ class SearchResult:
         tried: list[tuple[Any, ...]],
     ) -> None:
         self.settings, self.metric, self._chosen, task = phases.settings, phases.task.metric, chosen, phases.task
-        self._phases = phases
+        self._phases, self.task = phases, task
         del phases.graphs  # the rewired graphs, which may take gigabytes
         self.candidates = pd.DataFrame(tried, columns=["seed", "architecture", "origin", "val", "val_loss", "chosen"])
         self.runs = pd.DataFrame(
@@ -54,25 +56,44 @@ class SearchResult:
 
     def predict_proba(self, seed: int | None = None) -> Tensor:
         """[n, classes], for every node of the graph or every graph of the set."""
-        if self._phases.task.kind == "regression":
+        if self.task.kind == "regression":
             raise ValueError("A regression has no probabilities. Use predict().")
         scores = torch.from_numpy(self.fit(seed).scores).T
-        return scores.softmax(1) if self._phases.task.kind == "class" else scores.sigmoid()
+        return scores.softmax(1) if self.task.kind == "class" else scores.sigmoid()
 
     def predict(self, seed: int | None = None) -> Tensor:
         """A class for every node or graph, [n]. A regression or multilabel task gives [n, targets]."""
-        scores, kind = torch.tensor(self.fit(seed).scores).T, self._phases.task.kind
+        scores, kind = torch.tensor(self.fit(seed).scores).T, self.task.kind
         return scores.argmax(1) if kind == "class" else scores if kind == "regression" else (scores > 0).long()
+
+    def predictions(self, seed: int | None = None) -> pd.DataFrame:
+        """A row for each node or graph: its id, the prediction, the known label, its part, and each probability."""
+        task, predicted = self.task, self.predict(seed).numpy()
+        table: dict[str, Any] = {"id": task.ids or range(len(predicted))}
+        part = {"part": np.array([*PARTS, ""])[task.parts[self._seed(seed)]]}
+        if task.kind != "class":
+            several = [f" {column}" * (predicted.shape[1] > 1) for column in range(predicted.shape[1])]
+            for name, values in (("predicted", predicted), ("label", task.y)):
+                table |= {name + suffix: column for suffix, column in zip(several, values.T, strict=True)}
+            return pd.DataFrame(table | part)
+        names = task.names.get("classes") or list(range(max(task.y.max(), task.classes(self._seed(seed)) - 1) + 1))
+        words = np.array([*names, ""], object)
+        shares = {f"p({name})": own for name, own in zip(names, self.predict_proba(seed).T.numpy(), strict=False)}
+        return pd.DataFrame(
+            table | {"predicted": words[predicted], "label": words[task.y.clip(min=-1)]} | part | shares
+        )
 
     def model_of(self, seed: int | None = None) -> Saveable:
         """A run's trained module, on the CPU and in evaluation mode."""
         architecture, fit = self._chosen[seed := self._seed(seed)]
-        return self._phases.module(Candidate(seed, architecture), fit).eval()
+        model = self._phases.module(Candidate(seed, architecture), fit)
+        model.names = dict(self.task.names)
+        return model.eval()
 
     @property
     def seconds(self) -> float:
         """On a set of graphs, the time that all trainings took, whether or not they were interrupted."""
-        return getattr(self._phases.task, "seconds", float("nan"))
+        return getattr(self.task, "seconds", float("nan"))
 
     @functools.cached_property
     def model(self) -> Saveable:

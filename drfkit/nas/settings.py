@@ -10,6 +10,7 @@ from ..training.full_graph import Training
 from ..training.graph_task import GraphTraining
 
 STRATEGIES = ("shortlist", "paper", "standard", "random")
+BY_MERIT = ("shortlist", "standard")
 DEPTHS = (2, 4)
 
 
@@ -40,7 +41,7 @@ class Search(Training):
     @property
     def by_merit(self) -> bool:
         """Whether the shortlist's rules choose, rather than validation accuracy alone."""
-        return self.strategy in ("shortlist", "standard")
+        return self.strategy in BY_MERIT
 
     def as_dict(self) -> dict[str, Any]:
         """Keywords for `search`, in JSON's types."""

@@ -11,6 +11,7 @@ from .qm9 import qm9
 from .receptive_fields import receptive_fields
 from .request import parameters
 from .smoothing_squashing import smoothing_squashing
+from .your_graph import your_graph
 
 PLANS = {
     plan.__name__: plan
@@ -26,6 +27,7 @@ PLANS = {
         lrgb,
         drew_depth,
         qm9,
+        your_graph,
     )
 }
 
@@ -43,5 +45,6 @@ __all__ = [
     "receptive_fields",
     "smoothing_squashing",
     "tour",
+    "your_graph",
     "zinc_mixing",
 ]

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -122,9 +122,13 @@ def choose(kind: str, asked: list[str], legal: Collection[str], default: Collect
     return list(dict.fromkeys(checks.known(kind, name, legal) for name in asked)) or list(default or legal)
 
 
-def parameters(namespace: dict[str, Any]) -> dict[str, Any]:
-    """A notebook's parameters, from its `globals()`. Refuses a mistyped one, which plain papermill only warns of."""
-    legal = list(inspect.signature(Request.parse).parameters)
+def parameters(namespace: dict[str, Any], plan: Callable[..., Any] = Request.parse) -> dict[str, Any]:
+    """A notebook's parameters, from its `globals()`. Refuses a mistyped one, which plain papermill only warns of.
+
+    Name the `plan` if it has parameters of its own.
+    """
+    every = inspect.signature(Request.parse).parameters | inspect.signature(plan).parameters
+    legal = [name for name, parameter in every.items() if parameter.kind != parameter.VAR_KEYWORD]
     for cell in namespace.get("In", ()):
         if cell.startswith("# Parameters\n"):  # as papermill heads the cell that it injects
             for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE):

@@ -22,7 +22,7 @@ class Report:
         self.parts = [f"# {title}", f"Profile `{request.profile}`. {plan.budget}"]
         if request.profile == "demo" and plan.entries:
             self.parts.insert(1, DEMO_NOTICE)
-        if request.tag:
+        if request.tag and plan.entries:
             changes = "; ".join(f"{name} = {value}" for name, value in request.overrides.items()) or "none"
             self.parts.append(tables.escape(f"Tagged {request.tag}, so it earns no verdict. Overrides: {changes}."))
 
@@ -39,7 +39,7 @@ class Report:
         return Markdown("\n\n".join(paragraphs))
 
     def numbers(self, name: str, tidy: pd.DataFrame) -> None:
-        write_text(self.folder / f"{name}.csv", tidy.round(4).to_csv(index=False))
+        write_text(self.folder / f"{name}.csv", tables.csv(tidy.round(4)))
 
     def table(
         self, name: str, title: str, caption: str, shown: pd.DataFrame, tidy: pd.DataFrame | None = None

@@ -37,6 +37,16 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
+def csv(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and re.match(r"(?s)=|[+@-].*[(|!]", value) else value
+
+    texts = table.select_dtypes(exclude="number").columns
+    return table.assign(**{name: table[name].map(inert) for name in texts}).rename(columns=inert).to_csv(index=False)
+
+
 def latex(table: pd.DataFrame) -> str:
     """Needs the booktabs package."""
     return (

@@ -21,6 +21,7 @@ from . import fields
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
+SHORTLIST_REVISION = 1
 REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, *CLASSIFIERS], 1)
 REVISIONS |= dict.fromkeys(["cost", "bound_check", "statistics", "majority", "mpnndrf"], 1)
 

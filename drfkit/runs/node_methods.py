@@ -21,6 +21,7 @@ from . import fields
 
 # Raise a revision when the numerics change. Records of another revision are not counted.
 TRAINING_REVISION = 1
+SHORTLIST_REVISION = 2
 REVISIONS = {"mpnndrf": 1, "majority": 1, "statistics": 1, "depth_study": 1} | dict.fromkeys(BASELINES, 2)
 
 Results = Iterator[dict[str, Any]]

@@ -49,6 +49,8 @@ class GraphTask:
     ) -> None:
         self.device, self.graphs = checks.device(device), collect(data)
         self.seconds = 0.0  # of training, over all sittings if runs were resumed
+        self.ids, classes = (data.ids, data.class_names) if isinstance(data, GraphSet) else (None, None)
+        self.names = {"classes": classes} if classes else {}
         self.kind, self.y = self.graphs.task, self.graphs.tensors["y"].numpy()
         offered = [name for name, objective in METRICS.items() if objective.task == self.kind]
         self.metric = checks.known(f"metric for a task of the kind {self.kind!r},", metric or offered[0], offered)
@@ -57,6 +59,8 @@ class GraphTask:
                 f"An integer y holds class numbers below {MAX_CLASSES}, but one is {self.y.max()}. "
                 "For a regression, pass y.float()."
             )
+        if self.ids:  # a subset keeps its whole set's attributes
+            self.ids = [self.ids[number] for number in data.indices()]
         strata = self.y if self.kind == "class" else np.where(np.isnan(self.y).all(1), -1, 0)
         given = self.graphs.tensors["part"].numpy()
         self.parts = {seed: split_graphs(strata, given, split, seed) for seed in checks.wholes("seeds", seeds, least=0)}

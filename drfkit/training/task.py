@@ -13,6 +13,21 @@ from ..datasets import TEST, TRAIN, VAL, labels, split_nodes
 MAX_CLASSES = 1000
 
 
+def standardised(data: Data) -> tuple[Any, list[list[float]] | None]:
+    """x and, if `data.standardise` asks for it, the [centre, spread] that was taken from each column.
+
+    A column of zeros and ones stays as it is, and one of mostly zeros keeps them.
+    """
+    if not getattr(data, "standardise", False):
+        return data.x, None
+    x = checks.features(data.x).as_subclass(torch.Tensor).double()
+    count = (x != 0).sum(0)
+    dense = (2 * count > len(x)) & ((x != 0) & (x != 1)).any(0)
+    spread = torch.where(dense, x.std(0, correction=0), (x.square().sum(0) / count.clamp(min=1)).sqrt())
+    scaling = torch.stack([x.mean(0) * dense, spread.where(spread > 0, 1)]).float()
+    return (data.x.float() - scaling[0]) / scaling[1], scaling.tolist()
+
+
 class NodeTask:
     kind, metric = "class", "accuracy"
 
@@ -20,7 +35,11 @@ class NodeTask:
         if not isinstance(data, Data):
             raise ValueError(f"data must be one PyG Data object, not {type(data).__name__}.")
         self.device = checks.device(device)
-        self.x = checks.features(data.x.detach().to(self.device) if torch.is_tensor(data.x) else data.x)
+        x, self.scaling = standardised(data)
+        self.x = checks.features(x.detach().to(self.device) if torch.is_tensor(x) else x)
+        self.ids = getattr(data, "node_ids", None)
+        named = {"classes": "class_names", "features": "feature_names"}
+        self.names = {key: list(map(str, data[name])) for key, name in named.items() if name in data}
         if data.num_nodes != len(self.x):
             raise ValueError(f"The node features x have {len(self.x)} rows, but the graph has {data.num_nodes} nodes.")
         self.edge_index = graphs.undirected(data.edge_index, len(self.x)).to(self.device)
