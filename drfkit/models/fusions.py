@@ -17,9 +17,9 @@ class Fusion(NamedTuple):
     weights: Callable[[Streams, int, int], list[Tensor]] = lambda streams, steps, width: []
 
 
-def _pagerank(runs: int, steps: int) -> Tensor:
+def pagerank(runs: int, steps: int, beta: float = BETA) -> Tensor:
     """w_k = β (1 − β)^k of Eq. 22, the last state taking the remaining mass."""
-    weights = [BETA * (1 - BETA) ** k for k in range(steps - 1)] + [(1 - BETA) ** (steps - 1)]
+    weights = [beta * (1 - beta) ** k for k in range(steps - 1)] + [(1 - beta) ** (steps - 1)]
     return torch.tensor([weights] * runs, dtype=torch.float32)
 
 
@@ -32,7 +32,7 @@ def _mean(states: Tensor) -> Tensor:
 
 
 def _decay(states: Tensor) -> Tensor:
-    return kernels.mix(states, _pagerank(*states.shape[:2]).to(states))
+    return kernels.mix(states, pagerank(*states.shape[:2]).to(states))
 
 
 def _lstm_att(states: Tensor, weight: Tensor, attention: Tensor) -> Tensor:
@@ -54,7 +54,7 @@ FUSIONS = {
     "last": Fusion(lambda states: states[:, -1]),
     "mean": Fusion(_mean),
     "decay": Fusion(_decay),
-    "gpr": Fusion(kernels.mix, lambda streams, steps, width: [_pagerank(len(streams), steps)]),
+    "gpr": Fusion(kernels.mix, lambda streams, steps, width: [pagerank(len(streams), steps)]),
     "lstm_att": Fusion(_lstm_att, _lstm_weights),
     "gating": Fusion(_gating, lambda streams, steps, width: [streams.uniform(width, fan_in=width)]),
     # Not in Table 3, and searched only on request. It ignores the graph, which leaves the MLP.

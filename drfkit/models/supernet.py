@@ -11,7 +11,7 @@ from .. import kernels
 from ..kernels import Neighbourhoods
 from .batch import Batch, Streams
 from .controller import Controller, one_hot
-from .fusions import FUSIONS
+from .fusions import FUSIONS, pagerank
 from .space import COMBINATIONS, Architecture, Space
 
 
@@ -52,8 +52,7 @@ class Supernet(Batch):
     architecture fixed[r]. Without, it samples an architecture while it trains and uses the likeliest to evaluate.
     """
 
-    state_dropout = 0.0  # on H⁰
-    haste = 1.0  # the weights after the encoder learn this many times as fast
+    state_dropout, haste = 0.0, 1.0  # see `favour_the_graph`
 
     def __init__(
         self,
@@ -82,6 +81,16 @@ class Supernet(Batch):
         super().keep(runs)
         if self.controller.fixed is not None:
             self.controller.fixed = self.controller.fixed[runs]
+
+    def favour_the_graph(self, dropout: float) -> None:
+        """Help the weights after the encoder, which otherwise learn little before it has memorised the training nodes.
+
+        Dropout on H⁰ keeps neighbours useful after that. Those weights learn five times as fast, without decay. And
+        `gpr` starts almost at the MLP, rather than having to unlearn its smoothing.
+        """
+        self.state_dropout, self.haste = min(dropout, 0.3), 5
+        (gamma,) = self.fusion_weights["gpr"].parameters()
+        gamma.detach().copy_(pagerank(*gamma.shape, beta=0.9))
 
     def pace(self, name: str) -> tuple[float, float]:
         return (1, 1) if self.haste == 1 or name.startswith("encoder") else (self.haste, 0)

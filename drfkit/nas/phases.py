@@ -61,6 +61,8 @@ class NodePhases:
         task, streams = self.task, Streams(seeds, SEARCH if fixed is None else RETRAIN)
         shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "tau")}
         model = node_classifier(streams, task.x.size(1), task.classes(seeds[0]), layers, space, fixed, **shape)
+        if self.settings.by_merit:
+            model.favour_the_graph(self.settings.dropout)
         return model.to(task.device)
 
     def one_shot(self, layers: int) -> Iterator[Candidate]:

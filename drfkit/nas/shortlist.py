@@ -30,6 +30,7 @@ MEMBERS = (
     (SMOOTH, min, "first", Origin.PLAIN),  # MLP
     (SMOOTH, min, "last", Origin.PLAIN),  # GCN
     (SMOOTH, max, "decay", Origin.PLAIN),  # APPNP
+    (SMOOTH, min, "mean", Origin.PLAIN),  # S²GC
     (SMOOTH, max, "gpr", Origin.STANDARD),  # GPRGNN
     (SMOOTH, min, "concat", Origin.STANDARD),  # H2GCN
     (SAGE, min, "last", Origin.STANDARD),  # GraphSAGE
@@ -39,9 +40,9 @@ MEMBERS = (
 # For a set of graphs. Those that are not plain are coupled.
 GRAPH_MEMBERS = (
     (SMOOTH, min, "first", Origin.PLAIN),  # no edges
+    (COUNT, min, "concat", Origin.PLAIN),  # counts of what lies within reach
     (COUNT, max, "concat", Origin.STANDARD),  # GIN
-    (SMOOTH, max, "concat", Origin.STANDARD),  # JKNet
-    (SAGE, max, "concat", Origin.STANDARD),  # GraphSAGE
+    (SAGE, min, "concat", Origin.STANDARD),  # GraphSAGE
 )
 DRAWS = 3  # at each depth: a one-shot search costs about two trainings, and its retraining a third
 
