@@ -43,6 +43,12 @@ class Architecture:
     fusion: str
     coupled: bool = False
 
+    @property
+    def plain(self) -> bool:
+        """Whether it has no weights beyond the encoder's."""
+        fixed = all(layer.weight in WEIGHTS[:3] and layer.combination != "concat" for layer in self.layers)
+        return fixed and self.fusion in ("first", "last", "mean", "decay") and not self.coupled
+
     def __str__(self) -> str:
         runs = [("/".join(layer), len(list(same))) for layer, same in itertools.groupby(self.layers)]
         layers = ", ".join(text if count == 1 else f"{text} x{count}" for text, count in runs)

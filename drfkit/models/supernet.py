@@ -68,6 +68,7 @@ class Supernet(Batch):
         self.streams = streams = encoder.streams
         self.encoder, self.head, self.width, self.layers = encoder, head, width, layers
         self.controller = Controller(space, layers, streams, tau, fixed)
+        self.plain = torch.tensor([own.plain for own in fixed] if fixed else [False] * len(streams))
         self.gate = nn.Parameter(streams.uniform(layers, 2, width, fan_in=2 * width))
         self.phi_in = nn.Parameter(streams.affine(2, 16, inputs=1))
         self.phi_out = nn.Parameter(streams.affine(2, 1, inputs=16))
@@ -79,14 +80,15 @@ class Supernet(Batch):
 
     def keep(self, runs: np.ndarray) -> None:
         super().keep(runs)
+        self.plain = self.plain[runs]
         if self.controller.fixed is not None:
             self.controller.fixed = self.controller.fixed[runs]
 
     def favour_the_graph(self, dropout: float) -> None:
         """Help the weights after the encoder, which otherwise learn little before it has memorised the training nodes.
 
-        Dropout on H⁰ keeps neighbours useful after that. Those weights learn five times as fast, without decay. And
-        `gpr` starts almost at the MLP, rather than having to unlearn its smoothing.
+        Dropout on H⁰, in the runs that have such weights, keeps neighbours useful after that. They learn five times as
+        fast, without decay. And `gpr` starts almost at the MLP, rather than having to unlearn its smoothing.
         """
         self.state_dropout, self.haste = min(dropout, 0.3), 5
         (gamma,) = self.fusion_weights["gpr"].parameters()
@@ -102,8 +104,8 @@ class Supernet(Batch):
         choice, sample = self.controller()
         states = [self.encoder.finish(*encoded)]
         if self.training and self.state_dropout:
-            keep = self.streams.survivors(self.state_dropout, *states[0].shape[1:]).to(states[0])
-            states[0] = states[0] * (keep / (1 - self.state_dropout))
+            keep = self.streams.survivors(self.state_dropout, *states[0].shape[1:]) / (1 - self.state_dropout)
+            states[0] = states[0] * keep.masked_fill_(self.plain[:, None, None], 1).to(states[0])
         phi, gates, merges = self._phi(), self.gate.unbind(1), self._combinations(choice, sample)
         rivals = np.argwhere(self.controller.allowed[:, :3])
         for k in range(self.layers):

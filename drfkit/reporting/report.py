@@ -65,10 +65,12 @@ class Report:
             return self.text("## Verdict", "None: only real data under unchanged settings earns one.")
         return self.text("## Verdict", tables.markdown(claims_table(self.plan.request.out, [notebook])))
 
-    def save(self, tally: Tally) -> None:
-        """Write the report's README, and bring the scoreboard up to date."""
-        write_text(self.folder / "README.md", "\n\n".join([*self.parts, tables.escape(self.failure or tally)]) + "\n")
-        write_scoreboard(self.plan.request.out)
-        print(tally, f"The report is {self.folder / 'README.md'}.")
+    def save(self, tally: Tally | None = None) -> None:
+        """Write the report's README and, if it has a `tally` of recorded runs, bring the scoreboard up to date."""
+        closing = [tables.escape(self.failure or tally)] if tally else []
+        write_text(self.folder / "README.md", "\n\n".join([*self.parts, *closing]) + "\n")
+        if tally:
+            write_scoreboard(self.plan.request.out)
+        print(*filter(None, [tally]), f"The report is {self.folder / 'README.md'}.")
         if self.failure:
             raise self.failure

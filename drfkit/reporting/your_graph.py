@@ -52,3 +52,19 @@ def save(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
     write_text(plan.folder / "predictions.csv", tables.csv(predictions))
     result.model.save(plan.folder / "model.pt")
     return predictions
+
+
+def describe(data: Any) -> str:
+    """What was read, so that a misread column shows at once."""
+    if not isinstance(data, Data):
+        return f"{len(data):,} molecules. " + (
+            f"Classes: {', '.join(data.class_names)}." if data.class_names else "A regression."
+        )
+    columns = list(
+        dict.fromkeys(name.partition(" = ")[0] + " (categories)" * (" = " in name) for name in data.feature_names)
+    )
+    more = f", and {len(columns) - 12} more" * (len(columns) > 12)
+    return (
+        f"{data.num_nodes:,} nodes, of which {int((data.y < 0).sum()):,} have no label.\n"
+        f"Classes: {', '.join(data.class_names)}.\nFeatures: {', '.join(columns[:12])}{more}."
+    )
