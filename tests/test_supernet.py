@@ -13,7 +13,7 @@ from drfkit import encodings, kernels
 from drfkit.datasets import generate
 from drfkit.models.batch import Batch, Streams
 from drfkit.models.fusions import FUSIONS
-from drfkit.models.neighbours import neighbourhoods, rewire
+from drfkit.models.neighbours import Unlabelled, neighbourhoods, rewire
 from drfkit.models.space import Architecture, Space
 from drfkit.models.supernet import Supernet, node_classifier
 
@@ -31,7 +31,7 @@ class Scene:
         self.x = data.x * torch.rand(data.x.shape, generator=torch.Generator().manual_seed(0))
         self.fast = (
             kernels.Features.of(self.x),
-            neighbourhoods(self.x, data.edge_index, space.neighbours, space.weights),
+            neighbourhoods([Unlabelled(self.x, data.edge_index)], space.neighbours, space.weights),
         )
         self.graphs = [with_loops(rewire(name, self.x, data.edge_index), n) for name in space.neighbours]
         self.encodings = {

@@ -67,7 +67,7 @@ class Diagnosis:
 
     def sections(self) -> list[tuple[str, str, str, pd.DataFrame]]:
         """(name, title, caption, table) of those that have rows, rounded for reading."""
-        every = ((name, *words, getattr(self, name).round(3)) for name, words in CAPTIONS.items())
+        every = ((f"diagnosis_{name}", *words, getattr(self, name).round(3)) for name, words in CAPTIONS.items())
         return [(*words, table.dropna(axis=1, how="all")) for *words, table in every if len(table)]  # type: ignore[misc]
 
     def __repr__(self) -> str:
@@ -122,9 +122,7 @@ def _worst_pairs(a: sp.csr_array, edge_index: torch.Tensor, hops: np.ndarray) ->
 
 
 def _around(graph: nx.Graph, seeds: list[int]) -> nx.Graph:
-    """All of a small graph; of a large one, the nodes nearest to the seeds."""
-    if len(graph) <= DRAWN:
-        return graph
+    """The nodes nearest to the seeds, which in a small, connected graph are all."""
     nearest = (node for layer in nx.bfs_layers(graph, seeds or [0]) for node in layer)
     return graph.subgraph(node for node, _ in zip(nearest, range(max(DRAWN, len(set(seeds)))), strict=False))
 

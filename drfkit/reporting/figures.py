@@ -151,12 +151,14 @@ def draw_graph(axes: Axes, edge_index: Tensor, groups: Tensor, title: str) -> No
 def _bottlenecks(
     axes: Axes, graph: nx.Graph, y: np.ndarray, ids: Sequence[Any], names: Sequence[str], edges: list, paths: list
 ) -> None:
-    place = nx.spring_layout(graph, seed=0, iterations=200)
+    hops = dict(nx.all_pairs_shortest_path_length(graph))
+    apart = dict.fromkeys(graph, 1 + max(max(own.values()) for own in hops.values()))  # between components
+    place = nx.kamada_kawai_layout(graph, {node: apart | own for node, own in hops.items()})
     nx.draw_networkx_edges(graph, place, ax=axes, edge_color="#c8c8c8", width=0.6)
     for label in np.unique(y[list(graph)]):
         spots = np.array([place[node] for node in graph if y[node] == label])
         colour = colormaps["tab20"](2 * label % 20 + label // 10 % 2) if y.max() > 3 else COLOURS[label]
-        name = "unlabelled" if label < 0 else f" {names[label][:20]}" if y.max() < 12 else None
+        name = " unlabelled" if label < 0 else f" {names[label][:20]}" if y.max() < 12 else None
         axes.scatter(*spots.T, s=22, color=GREY if label < 0 else colour, label=name, zorder=3)
     for lines, colour, style, name in (
         (edges, "#d00000", "-", "bottleneck edges"),

@@ -33,7 +33,11 @@ def escape(text: object) -> str:
 
 
 def markdown(table: pd.DataFrame) -> str:
-    rows = [map(escape, table.columns), ["---"] * table.shape[1], *(map(escape, row) for row in table.to_numpy())]
+    rows = [
+        map(escape, table.columns),
+        ["---"] * table.shape[1],
+        *(map(escape, row) for row in table.itertuples(index=False)),
+    ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

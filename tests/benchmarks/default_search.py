@@ -1,17 +1,24 @@
-"""The default search against MLP and GCN: python -m tests.benchmarks.default_search
+"""The default search against every baseline: python -m tests.benchmarks.default_search [WORD ...]
 
-These generated graphs are not the ones that the defaults were settled on. Cora is, and needs `DRFKIT_DATA`.
+Words select cases by name. The generated graphs are not those that the defaults were settled on. Cora and MUTAG are,
+and need `DRFKIT_DATA`. To save time, every model stops after half its usual patience.
 """
 
 import sys
 
 import numpy as np
+import pandas as pd
 import torch
 
 import drfkit
-from drfkit.datasets import generate
-from drfkit.training.baseline import fit_baseline
+from drfkit.datasets import GraphSet, generate
+from drfkit.datasets.generated import motifs
+from drfkit.models.baselines import BASELINES
+from drfkit.models.classifiers import Classifier
+from drfkit.plans.graph_classification import TABLE_5
+from drfkit.training.baseline import tune_baseline
 from drfkit.training.full_graph import Training
+from drfkit.training.graph_task import GraphTask, GraphTraining
 from drfkit.training.task import NodeTask
 
 
@@ -22,25 +29,49 @@ def gaussian(n, homophily, seed):
     return data
 
 
-def cases():
-    """(name, graph, seeds)"""
-    yield "Cora", drfkit.load("cora"), 10
-    for seed, h in enumerate((0.9, 0.7, 0.5, 0.3, 0.1), start=200):
-        yield f"Words, 1,500 nodes, h = {h}", generate(1500, h, classes=5, signal=0.3, seed=seed), 5
-        yield f"Gaussian, 800 nodes, h = {h}", gaussian(800, h, seed), 10
-        yield f"Words, 250 nodes, h = {h}", generate(250, h, degree=4, features=600, words=40, seed=seed), 30
+def graph_set(kind):
+    return GraphSet(kind, "class", kind, motifs(kind, 400, seed=400))
 
 
-def accuracies(data, seeds, **settings):
-    """Mean test accuracy of MLP, GCN and the default search on the same splits."""
-    task, training = NodeTask(data, "stratified", seeds, "cpu"), Training(**settings)
-    rivals = [np.mean([fit_baseline(name, task, s, training)["test"] for s in seeds]) for name in ("mlp", "gcn")]
-    return *rivals, drfkit.search(data, seeds=seeds, split="stratified", **settings).runs.test.mean()
+# Each with its split and number of runs.
+CASES = {
+    "nodes: Cora": (lambda: drfkit.load("cora"), "stratified", 5),
+    "nodes: words, h = 0.8": (lambda: generate(400, 0.8, degree=4, seed=400), "stratified", 6),
+    "nodes: words, h = 0.5": (lambda: generate(400, 0.5, degree=4, words=20, seed=401), "stratified", 6),
+    "nodes: words, h = 0.2": (lambda: generate(400, 0.2, degree=4, words=20, seed=402), "stratified", 6),
+    "nodes: words, structured": (lambda: generate(400, 0.1, structured=True, seed=403), "stratified", 6),
+    "nodes: Gaussian, h = 0.6": (lambda: gaussian(400, 0.6, 404), "stratified", 6),
+    "nodes: Gaussian, h = 0.1": (lambda: gaussian(400, 0.1, 405), "stratified", 6),
+    "graphs: MUTAG": (lambda: drfkit.load("mutag"), "folds", 10),
+    "graphs: colours": (lambda: graph_set("colours"), "stratified", 3),
+    "graphs: mixture": (lambda: graph_set("mixture"), "stratified", 3),
+    "graphs: communities": (lambda: graph_set("communities"), "stratified", 3),
+}
+
+
+def baseline_accuracy(name, data, split, seeds, **settings):
+    if not isinstance(data, GraphSet):
+        task = NodeTask(data, split, seeds, "cpu")
+        return np.mean([tune_baseline(name, task, seed, Training(**settings))[0]["test"] for seed in seeds])
+    task, training = GraphTask(data, split, seeds, "cpu"), GraphTraining(**settings).for_trainer(layers=3)
+    return np.mean([task.fit(lambda own, how: Classifier(name, own, 2, how), seed, training)["test"] for seed in seeds])
+
+
+def accuracies(case):
+    """Mean test accuracy in % of the default search and each baseline, on the same splits."""
+    make, split, runs = CASES[case]
+    data, seeds = make(), range(runs)
+    names, patience = (["no_edges", *TABLE_5], 25) if isinstance(data, GraphSet) else (BASELINES, 50)
+    found = {"search": drfkit.search(data, seeds, split=split, patience=patience).runs.test.mean()}
+    return 100 * pd.Series(
+        found | {name: baseline_accuracy(name, data, split, seeds, patience=patience) for name in names}
+    )
 
 
 if __name__ == "__main__":
-    print("| Graph | Runs | MLP | GCN | Default search | Lead |\n|---|---|---|---|---|---|")
-    for name, data, runs in cases():
-        if all(word in name for word in sys.argv[1:]):
-            mlp, gcn, ours = 100 * np.array(accuracies(data, range(runs)))
-            print(f"| {name} | {runs} | {mlp:.1f} | {gcn:.1f} | {ours:.1f} | {ours - max(mlp, gcn):+.1f} |", flush=True)
+    for level in ("nodes", "graphs"):
+        cases = [case for case in CASES if case.startswith(level) and all(word in case for word in sys.argv[1:])]
+        if cases:
+            table = pd.DataFrame({case.partition(": ")[2]: accuracies(case) for case in cases}).round(6)
+            ranked = table.assign(rank=table.rank(ascending=False).mean(axis=1)).sort_values("rank")
+            print(ranked.round(1).to_string(), flush=True)
