@@ -17,6 +17,8 @@ real_data = pytest.mark.skipif(not os.environ.get("DRFKIT_DATA"), reason="DRFKIT
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRFKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DRFKIT_OFFLINE", "1")
+        patch.delenv("DRFKIT_MIRROR", raising=False)
         yield
 
 

@@ -82,8 +82,15 @@ def test_status_counts_runs_and_names_missing_data(tmp_path, monkeypatch):
         return CliRunner().invoke(app, ["status", "node_classification", "--out", str(tmp_path), *arguments]).output
 
     PLANS["node_classification"](out=tmp_path, models="majority").run()
-    assert "12 runs done, 48 missing" in status()
+    assert "8 runs done, 104 missing" in status()
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
-    assert "0 runs done, 2400 missing, estimated time" in (paper := status("--profile", "paper"))
+    assert "0 runs done, 6720 missing, estimated time" in (paper := status("--profile", "paper"))
     assert "unknown" not in paper
     assert "No data for cs" in paper
+
+
+def test_init_copies_the_notebooks_and_keeps_an_edited_one(tmp_path):
+    (tmp_path / "tour.ipynb").write_text("mine")
+    assert "Kept your" in CliRunner().invoke(app, ["init", str(tmp_path)]).output
+    assert {file.stem for file in tmp_path.iterdir()} == set(PLANS)
+    assert (tmp_path / "tour.ipynb").read_text() == "mine"

@@ -142,6 +142,8 @@ def test_drew_crosses_a_ring_that_is_too_long_for_fewer_layers():
     ],
 )
 def test_an_interrupted_run_resumes_exactly(method, task, settings, tmp_path, monkeypatch):
+    monkeypatch.setattr("drfkit.training.mini_batch.CHECKPOINT_SECONDS", 0)
+
     def fresh():
         return trainer(method, task, epochs=6, **settings)
 

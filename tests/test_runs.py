@@ -120,7 +120,7 @@ def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch
         for seed in job.seeds:
             write_record(tmp_path, job.cell, seed, "made-up", {"scores": {"peak_test": score}, "seconds": 1})
         rows = scoreboard.scoreboard(tmp_path).query("dataset == 'texas' and table == '4'").set_index("model")
-        assert (rows.verdict["GCN"], rows.verdict["GAT"]) == ("no data", "not run")
+        assert (rows.verdict["GCN"], rows.verdict["AutoGEL"]) == ("no data", "not run")
         return tuple(rows.loc["MpnnDRF", ["ours", "runs", "profile", "verdict"]])
 
     assert row_after(0.5, profile="paper", overrides="lr=0.1")[3] == "no data"

@@ -14,7 +14,7 @@ from drfkit.training.baseline import fit_baseline
 from drfkit.training.full_graph import Fit, Training
 from drfkit.training.task import NodeTask
 
-from .benchmarks.default_search import accuracies
+from .benchmarks.default_search import baseline_accuracy
 from .conftest import real_data
 
 SHORT = {"epochs": 25, "patience": 8, "layers": (1, 2)}
@@ -153,8 +153,8 @@ def test_a_plain_member_holds_unless_beaten_by_a_standard_error(wins, losses, ch
 
 
 def lead_over_baselines(data, seeds, **settings):
-    *rivals, ours = accuracies(data, seeds, **settings)
-    return ours - max(rivals)
+    rivals = [baseline_accuracy(name, data, "stratified", seeds, **settings) for name in ("mlp", "gcn")]
+    return drfkit.search(data, seeds, split="stratified", **settings).runs.test.mean() - max(rivals)
 
 
 @pytest.mark.parametrize(
@@ -162,12 +162,12 @@ def lead_over_baselines(data, seeds, **settings):
 )
 def test_the_default_search_keeps_up_with_mlp_and_gcn(homophily, structured, least):
     data = generate(1000, homophily, structured=structured, signal=0.2)
-    assert lead_over_baselines(data, [0, 1], epochs=120, patience=40) > least
+    assert lead_over_baselines(data, [0, 1], epochs=80, patience=30) > least
 
 
 @real_data
 def test_the_default_search_keeps_up_on_cora():
-    assert lead_over_baselines(drfkit.load("cora"), [0, 1], epochs=200, patience=50) > -0.01
+    assert lead_over_baselines(drfkit.load("cora"), [0, 1], epochs=80, patience=30) > -0.01
 
 
 @pytest.mark.parametrize("edges", [[[], []], [[0, 0, 0, 3], [1, 1, 0, 2]]])

@@ -49,7 +49,7 @@ class Search(Training):
 
 
 @dataclass(frozen=True)
-class GraphSearch(Search, GraphTraining):
+class GraphSearch(GraphTraining, Search):
     """On a set of graphs, two class scores a node would be too narrow to propagate."""
 
     width: int | None = 32

@@ -1,12 +1,15 @@
 """The supernet as the paper writes it: every candidate is computed, and the one-hot samples mix them (Eq. 25).
 
-It reads one run's weights from a `Supernet` and shares no other code with it.
+It reads one run's weights from a `Supernet` and shares with it only the rewirings, and the layers of a readout.
 """
 
 import torch
 from torch import nn
 from torch.func import functional_call
-from torch_geometric.utils import add_remaining_self_loops, coalesce, degree
+from torch_geometric.data import Data
+from torch_geometric.utils import add_remaining_self_loops, coalesce, degree, scatter
+
+from drfkit.models.neighbours import Unlabelled, apply_rewiring
 
 WEIGHTS = ("non_norm", "sys_norm", "rw_norm", "self_gating", "rel_lepe", "rel_rwpe")
 AGGREGATIONS = ("sum", "mean", "amax", "amin")
@@ -93,3 +96,21 @@ def full_mixture(model, run, x, graphs, encodings, sample, keep=1):
     fused = fusions(torch.stack(states), [[w[run] for w in own] for own in model.fusion_weights.values()])
     out = torch.tensordot(sample[:8, -1], torch.stack(fused), 1)
     return affine(out, model.head.weight[run]) if hasattr(model.head, "weight") else out
+
+
+def rewired_alone(graphs, names):
+    """Each graph with its neighbour graphs and encodings, made one graph at a time."""
+    out = []
+    for graph in graphs:
+        own, n = Unlabelled(graph.x, graph.edge_index, remember=False), graph.num_nodes
+        fields = {f"index_{i}": with_loops(apply_rewiring(name, own), n) for i, name in enumerate(names)}
+        out.append(Data(x=graph.x, y=graph.y, rel_lepe=own.rel_lepe, rel_rwpe=own.rel_rwpe, **fields))
+    return out
+
+
+def graph_mixture(model, batch, sample):
+    """The scores of a `GraphMpnnDRF` for a batch from `rewired_alone`."""
+    graphs = [batch[f"index_{i}"] for i in range(len(model.space.neighbours))]
+    z = model.readout.nodes(full_mixture(model.net, 0, batch.x, graphs, batch, sample).asinh()).relu()
+    mean, top, total = (scatter(z, batch.batch, reduce=how) for how in ("mean", "max", "sum"))
+    return model.readout.scores(torch.cat([mean, top, total.log1p()], dim=1))

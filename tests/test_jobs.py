@@ -1,0 +1,125 @@
+"""Sweeps that are shared, killed or partly broken, and reading their records back."""
+
+import json
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import torch
+
+import drfkit
+from drfkit import plans
+from drfkit.runs import RunsFailed, Worker, node_methods, processes
+
+SWEEP = {"datasets": "demo_homophilic", "tables": "sound", "models": "gcn,h2gcn,mpnndrf", "seeds": "0-3"}
+BROKEN = """
+import os, drfkit
+
+@drfkit.register_model("raises")
+def raises(features, classes):
+    raise KeyError("mistake")
+
+@drfkit.register_model("dies")
+def dies(features, classes):
+    os._exit(1)
+"""
+
+
+def scores_in(out):
+    return [(run.method, run.seed, run.scores, run.curve) for run in drfkit.load_runs(out).itertuples()]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    plans.node_classification(out=(out := tmp_path_factory.mktemp("undisturbed")), **SWEEP).run()
+    return out
+
+
+def test_kill_9_loses_nothing_and_two_processes_share_the_rest(tmp_path, undisturbed, monkeypatch):
+    monkeypatch.setenv("DRFKIT_CACHE", str(tmp_path / "cache"))
+    code = f"from drfkit import plans; print(plans.node_classification(out={str(tmp_path)!r}, **{SWEEP}).run().trained)"
+    victim = subprocess.Popen([sys.executable, "-c", code])
+    while victim.poll() is None and len(list(tmp_path.glob("runs/*/*/*.json"))) < 2:
+        time.sleep(0.005)
+    victim.kill()
+    assert victim.wait() == -9
+    finished = {path: path.read_bytes() for path in tmp_path.glob("runs/*/*/*.json")}
+    pair = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(2)]
+    assert sum(int(own.communicate()[0].split()[-1]) for own in pair) == 12 - len(finished)
+    assert all(path.read_bytes() == before for path, before in finished.items())
+    assert scores_in(tmp_path) == scores_in(undisturbed)
+
+
+def test_several_processes_give_the_same_scores_and_outlive_one_that_dies(tmp_path, undisturbed):
+    (tmp_path / "broken.py").write_text(BROKEN)
+    plan = plans.node_classification(
+        out=tmp_path, jobs=2, plugins=tmp_path / "broken.py", **SWEEP | {"models": SWEEP["models"] + ",dies"}
+    )
+    jobs = [job._replace(seeds=(0,)) if job.cell.method == "dies" else job for job in plan.jobs]
+    with pytest.raises(RunsFailed, match=r"(?s)1 runs failed.*dies, sound, seeds \[0\]: Its process was killed"):
+        drfkit.runs.execute(
+            jobs, Worker(tmp_path, plugins=plan.request.plugins), lambda *args: processes.in_processes(2, *args)
+        )
+    assert scores_in(tmp_path) == scores_in(undisturbed)
+    assert set(drfkit.load_runs(tmp_path).threads) == {max(1, torch.get_num_threads() // 2)}
+
+
+def test_processes_are_dealt_to_the_gpus_in_turn(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(Worker, "__call__", lambda worker, job: worker.device)
+    seats, devices = [], []
+    for _ in range(3):  # as three processes would, each keeping its seat
+        processes._seat.cache_clear()
+        devices.append(processes._run(Worker(tmp_path, "cuda"), None, str(tmp_path)))
+        seats.append(processes._seat(str(tmp_path)))
+    assert devices == ["cuda:0", "cuda:1", "cuda:0"]
+
+
+def test_a_model_that_other_processes_cannot_see_is_refused(tmp_path):
+    drfkit.register_model("local")(lambda features, classes: None)
+    with pytest.raises(ValueError, match="cannot see the model 'local'"):
+        plans.node_classification(out=tmp_path, jobs=2).run()
+
+
+def test_a_failed_run_stops_no_other_and_the_command_exits_non_zero(tmp_path):
+    (tmp_path / "broken.py").write_text(BROKEN)
+    part = {"plugins": "broken.py", "models": "raises,mlp", "seeds": "0", "tables": "sound"}
+    options = [word for name, value in part.items() for word in ("-p", name, value)]
+    command = [sys.executable, "-m", "drfkit", "run", "node_classification", *options]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "2 runs failed. Trained 2 runs" in done.stderr
+    assert "KeyError: 'mistake'" in done.stderr
+    assert "2 runs failed" in (tmp_path / "reports/demo/node_classification/README.md").read_text()
+
+
+def test_load_runs_has_settings_scores_and_curves_but_nothing_stale(undisturbed, monkeypatch):
+    runs = drfkit.load_runs(undisturbed)
+    record = json.loads(next(undisturbed.glob("runs/*/mpnndrf/*-2.json")).read_text())
+    (run,) = runs.query("method == 'mpnndrf' and seed == 2").itertuples()
+    assert (run.test, run.strategy, run.split) == (record["scores"]["test"], "shortlist", "stratified")
+    assert pd.DataFrame(run.curve).epoch.tolist() == record["curve"]["epoch"]
+    monkeypatch.setitem(node_methods.REVISIONS, "gcn", 99)
+    assert (len(drfkit.load_runs(undisturbed)), len(drfkit.load_runs(undisturbed, stale=True))) == (8, 12)
+    with pytest.raises(ValueError, match="holds no records"):
+        drfkit.load_runs(undisturbed / "absent")
+
+
+def test_compare_pairs_by_seed_and_names_what_differs(undisturbed, tmp_path):
+    runs = drfkit.load_runs(undisturbed)
+    a, b = runs[runs.method == "gcn"], runs[runs.method == "h2gcn"][:0:-1]
+    found = drfkit.compare(a, b)
+    gaps = a.test.to_numpy()[1:] - b.test.to_numpy()[::-1]
+    row = found.differences.set_index("score").loc["test"]
+    assert (row.difference, row.interval, row.runs) == pytest.approx(
+        (gaps.mean(), 4.3027 * gaps.std(ddof=1) / 3**0.5, 3), rel=1e-4
+    )
+    assert found.settings.set_index("setting").loc["method"].tolist() == ["gcn", "h2gcn"]
+    assert "epochs" not in set(found.settings.setting)
+
+    plans.node_classification(out=tmp_path, overrides="epochs=3", **SWEEP | {"models": "gcn,h2gcn"}).run()
+    assert set(drfkit.compare(undisturbed, tmp_path).differences.method) == {"gcn", "h2gcn"}
+    with pytest.raises(ValueError, match=r"a has several runs .* method"):
+        drfkit.compare(runs, b)

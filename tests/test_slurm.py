@@ -1,0 +1,78 @@
+"""Sweeps on Slurm. The tests that need a cluster run under tests/slurm.sh, which starts one."""
+
+import math
+import os
+import subprocess
+import threading
+import time
+
+import pytest
+import torch
+
+from drfkit import plans
+from drfkit.runs import Job, RunsFailed, slurm
+
+from .test_jobs import SWEEP, scores_in
+
+cluster = pytest.mark.skipif(not os.environ.get("DRFKIT_TEST_SLURM"), reason="run this under tests/slurm.sh")
+
+
+@pytest.fixture
+def settings(tmp_path, monkeypatch):
+    monkeypatch.setattr(slurm, "POLL_SECONDS", 1)
+
+    def write(text=""):
+        (tmp_path / "slurm.toml").write_text(f"cpus_per_task = {min(2, torch.get_num_threads())}\n{text}")
+        return tmp_path / "slurm.toml"
+
+    return write
+
+
+def test_short_runs_are_packed_and_a_long_one_goes_alone():
+    jobs = [Job(str(seconds), None, (0, 1)) for seconds in (100, 100, 150, 9000, math.nan, 10)]
+    packed = slurm.packs(jobs, lambda job: float(job.label), limit=650)
+    assert [[job.label for job in pack] for pack in packed] == [["100", "100"], ["150"], ["9000"], ["nan", "10"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("partiton = 'a'", "Did you mean 'partition'"), ("time = '1:00'", "minutes"), ("#SBATCH\nx", "TOML")],
+)
+def test_bad_settings_name_the_cause(text, cause, settings):
+    with pytest.raises(ValueError, match=cause):
+        plans.node_classification(slurm=settings(text))
+
+
+def test_a_login_node_needs_no_gpu(settings):
+    assert plans.node_classification(slurm=settings(), device="cuda").request.device == "cuda"
+
+
+@cluster
+def test_a_sweep_through_slurm_equals_a_local_one(tmp_path, settings):
+    assert plans.node_classification(out=tmp_path / "slurm", slurm=settings(), **SWEEP).run() == (12, 0)
+    plans.node_classification(out=tmp_path / "local", **SWEEP).run()
+    assert scores_in(tmp_path / "slurm") == scores_in(tmp_path / "local")
+
+
+@cluster
+@pytest.mark.parametrize("fate", ["pre-empted", "cancelled"])
+def test_a_task_that_is_stopped(fate, tmp_path, settings, monkeypatch):
+    monkeypatch.setenv("DRFKIT_CACHE", str(tmp_path))
+    sweep = {"datasets": "demo_classes", "models": "gin", "overrides": "epochs=300,patience=none"}
+    plan = plans.graph_classification(out=tmp_path / "slurm", slurm=settings(), **sweep)
+
+    def stop():
+        while not list(tmp_path.glob("checkpoints/*.pt")):
+            time.sleep(0.1)
+        how = ["--signal=USR2"] if fate == "pre-empted" else ["--signal=KILL", "--full"]
+        subprocess.run(["scancel", "--name=drfkit", *how], check=True)
+
+    threading.Thread(target=stop, daemon=True).start()
+    if fate == "cancelled":
+        with pytest.raises(RunsFailed, match="ended early"):
+            plan.run()
+        return
+    assert plan.run() == (1, 0)
+    assert "Requeued" in "".join(log.read_text() for log in tmp_path.glob("slurm/*_log.out"))
+    plans.graph_classification(out=tmp_path / "local", **sweep).run()
+    assert scores_in(tmp_path / "slurm") == scores_in(tmp_path / "local")
