@@ -44,7 +44,7 @@ class Architecture:
     coupled: bool = False
 
     @property
-    def plain(self) -> bool:
+    def weightless(self) -> bool:
         """Whether it has no weights beyond the encoder's."""
         fixed = all(layer.weight in WEIGHTS[:3] and layer.combination != "concat" for layer in self.layers)
         return fixed and self.fusion in ("first", "last", "mean", "decay") and not self.coupled

@@ -11,7 +11,7 @@ from .. import kernels
 from ..kernels import Neighbourhoods
 from .batch import Batch, Streams
 from .controller import Controller, one_hot
-from .fusions import FUSIONS, pagerank
+from .fusions import BETA, FUSIONS, pagerank
 from .space import COMBINATIONS, Architecture, Space
 
 
@@ -68,7 +68,7 @@ class Supernet(Batch):
         self.streams = streams = encoder.streams
         self.encoder, self.head, self.width, self.layers = encoder, head, width, layers
         self.controller = Controller(space, layers, streams, tau, fixed)
-        self.plain = torch.tensor([own.plain for own in fixed] if fixed else [False] * len(streams))
+        self.weightless = torch.tensor([own.weightless for own in fixed] if fixed else [False] * len(streams))
         self.gate = nn.Parameter(streams.uniform(layers, 2, width, fan_in=2 * width))
         self.phi_in = nn.Parameter(streams.affine(2, 16, inputs=1))
         self.phi_out = nn.Parameter(streams.affine(2, 1, inputs=16))
@@ -80,7 +80,7 @@ class Supernet(Batch):
 
     def keep(self, runs: np.ndarray) -> None:
         super().keep(runs)
-        self.plain = self.plain[runs]
+        self.weightless = self.weightless[runs]
         if self.controller.fixed is not None:
             self.controller.fixed = self.controller.fixed[runs]
 
@@ -88,11 +88,11 @@ class Supernet(Batch):
         """Help the weights after the encoder, which otherwise learn little before it has memorised the training nodes.
 
         Dropout on H⁰, in the runs that have such weights, keeps neighbours useful after that. They learn five times as
-        fast, without decay. And `gpr` starts almost at the MLP, rather than having to unlearn its smoothing.
+        fast, without decay. And a shallow `gpr` starts near the MLP, rather than having to unlearn its smoothing.
         """
         self.state_dropout, self.haste = min(dropout, 0.3), 5
         (gamma,) = self.fusion_weights["gpr"].parameters()
-        gamma.detach().copy_(pagerank(*gamma.shape, beta=0.9))
+        gamma.detach().copy_(pagerank(*gamma.shape, beta=0.9 if self.layers <= 2 else BETA))
 
     def pace(self, name: str) -> tuple[float, float]:
         return (1, 1) if self.haste == 1 or name.startswith("encoder") else (self.haste, 0)
@@ -105,7 +105,7 @@ class Supernet(Batch):
         states = [self.encoder.finish(*encoded)]
         if self.training and self.state_dropout:
             keep = self.streams.survivors(self.state_dropout, *states[0].shape[1:]) / (1 - self.state_dropout)
-            states[0] = states[0] * keep.masked_fill_(self.plain[:, None, None], 1).to(states[0])
+            states[0] = states[0] * keep.masked_fill_(self.weightless[:, None, None], 1).to(states[0])
         phi, gates, merges = self._phi(), self.gate.unbind(1), self._combinations(choice, sample)
         rivals = np.argwhere(self.controller.allowed[:, :3])
         for k in range(self.layers):

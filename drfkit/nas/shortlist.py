@@ -18,7 +18,7 @@ class Origin(StrEnum):
     SEARCHED = "searched"
     RANDOM = "random"
     STANDARD = "standard"
-    PLAIN = "plain"  # a standard member with no weights beyond the encoder's
+    PLAIN = "plain"  # a standard member that only smooths, with at most a weight for each layer
 
 
 SMOOTH = Layer("first_order", "sys_norm", "sum", "none")
@@ -30,8 +30,8 @@ MEMBERS = (
     (SMOOTH, min, "first", Origin.PLAIN),  # MLP
     (SMOOTH, min, "last", Origin.PLAIN),  # GCN
     (SMOOTH, max, "decay", Origin.PLAIN),  # APPNP
-    (SMOOTH, min, "mean", Origin.PLAIN),  # S²GC
-    (SMOOTH, max, "gpr", Origin.STANDARD),  # GPRGNN
+    (SMOOTH, min, "gpr", Origin.PLAIN),  # GPRGNN, starting near the MLP
+    (SMOOTH, max, "gpr", Origin.PLAIN),  # GPRGNN, starting at APPNP
     (SMOOTH, min, "concat", Origin.STANDARD),  # H2GCN
     (SAGE, min, "last", Origin.STANDARD),  # GraphSAGE
 )
