@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/drfkit run
 
-test: .venv/installed
+test: .venv/testable
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,4 +21,8 @@ lab: .venv/installed
 .venv/installed: pyproject.toml requirements.lock
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.lock -e .
+	touch $@
+
+.venv/testable: .venv/installed
+	$(BIN)/pip install --quiet -e '.[test]'
 	touch $@

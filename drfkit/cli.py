@@ -13,6 +13,8 @@ from .locations import NOTEBOOKS
 if TYPE_CHECKING:
     from .plans import Plan
 
+DEMOS_AT_ONCE = 4
+
 app = typer.Typer(help="Regenerate the papers' tables and figures.", no_args_is_help=True, add_completion=False)
 
 Notebooks = Annotated[list[str] | None, typer.Argument(help="Names, or paths of edited copies. Default: all.")]
@@ -77,21 +79,20 @@ def run(
     force: Force = False,
 ) -> None:
     """Execute notebooks and write their reports. Finished runs are reused."""
+    import joblib
+
     from . import datasets
-    from .launch import NotebookFailed, launch
+    from .launch import launch
 
     with _plain_errors():
         work = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm))
         datasets.require(job.cell.dataset for _, _, plan in work for job in plan.jobs)
-        failures = []
-        for file, parameters, plan in work:
-            typer.echo(f"Running {plan.notebook}, profile {plan.request.profile}")
-            try:
-                launch(file, plan.folder / file.name, parameters)
-            except NotebookFailed as failure:
-                failures.append(f"{plan.notebook}: {failure}")
-        if failures:
-            raise NotebookFailed("\n".join(failures))
+        # A demo spends its time importing and compiling, on one core, so several run at once.
+        side_by_side = len(work) > 1 and jobs == 1 and all(plan.request.profile == "demo" for _, _, plan in work)
+        runs = (joblib.delayed(launch)(file, plan.folder / file.name, parameters) for file, parameters, plan in work)
+        parallel = joblib.Parallel(min(joblib.cpu_count(), DEMOS_AT_ONCE) if side_by_side else 1, batch_size=1)
+        if failures := list(filter(None, parallel(runs))):
+            raise ValueError("\n".join(failures))
 
 
 @app.command()
@@ -152,3 +153,17 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
             if not kept:
                 shutil.copyfile(notebook, target)
             typer.echo(f"{'Kept your' if kept else 'Wrote'} {target}")
+
+
+@app.command()
+def work(
+    minutes: Annotated[float, typer.Option(help="When to stop.")],
+    device: Annotated[str, typer.Option(help="cuda, cuda:1 or cpu.")] = "cuda",
+    out: Out = Path("reports"),
+    jobs: Jobs = 1,
+) -> None:
+    """On a bare GPU node: check and time the Triton kernels, then train missing paper runs, most valuable first."""
+    from .plans import backlog
+
+    with _plain_errors():
+        backlog.work(minutes, out, device, jobs)

@@ -13,10 +13,6 @@ from traitlets.config import Config
 KERNEL = "drfkit-launcher"
 
 
-class NotebookFailed(ValueError):
-    pass
-
-
 def _literal(path: Path) -> str:
     """papermill reads a path as a format string."""
     return str(path).replace("{", "{{").replace("}", "}}")
@@ -27,8 +23,9 @@ def declared_parameters(notebook: Path) -> list[str]:
     return list(papermill.inspect_notebook(_literal(notebook)))
 
 
-def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None:
-    """Run `notebook`, save it as `executed`, and pass on what it prints."""
+def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> str:
+    """Run `notebook`, save it as `executed`, and pass on what it prints. Returns what went wrong, if anything."""
+    print(f"Running {notebook.stem}", flush=True)
     executed.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         # The kernel named python3 may belong to another environment.
@@ -48,4 +45,5 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> None:
                 config=Config(KernelManager=Config(sockets)),
             )
         except papermill.PapermillExecutionError as error:
-            raise NotebookFailed(f"{error.ename}: {error.evalue}\nThe traceback is in {executed}.") from error
+            return f"{error.ename}: {error.evalue}\nThe traceback is in {executed}."
+    return ""

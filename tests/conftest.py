@@ -4,11 +4,11 @@ import pytest
 import torch
 from hypothesis import settings
 
-from drfkit.models.baselines import MODELS
-from drfkit.models.neighbours import REWIRINGS
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read on import, and PyG imports Triton
 
 real_data = pytest.mark.skipif(not os.environ.get("DRFKIT_DATA"), reason="DRFKIT_DATA is not set")
 
@@ -25,6 +25,9 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_registries(monkeypatch):
     """What a test registers ends with it."""
+    from drfkit.models.baselines import MODELS
+    from drfkit.models.neighbours import REWIRINGS
+
     for registry in (MODELS, REWIRINGS):
         monkeypatch.setattr(registry, "entries", dict(registry.entries))
 

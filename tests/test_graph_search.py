@@ -96,7 +96,7 @@ def test_a_saved_model_gives_each_graph_its_prediction_in_any_batch(make, tmp_pa
     for members in ([3], [7, 3, 39]):
         batch = data[3] if len(members) == 1 else Batch.from_data_list([data[number] for number in members])
         torch.testing.assert_close(model(batch).softmax(1), result.predict_proba()[members])
-    right = (result.predict() == torch.cat([own.y for own in data])).double()
+    right = (result.predict() == torch.cat([own.y for own in data])).numpy()
     assert (result.runs.val[0], result.runs.test[0]) == pytest.approx((right[20:30].mean(), right[30:].mean()))
 
 

@@ -11,6 +11,7 @@ import torch
 
 import drfkit
 from drfkit import plans
+from drfkit.plans import backlog
 from drfkit.runs import RunsFailed, Worker, node_methods, processes
 
 SWEEP = {"datasets": "demo_homophilic", "tables": "sound", "models": "gcn,h2gcn,mpnndrf", "seeds": "0-3"}
@@ -123,3 +124,34 @@ def test_compare_pairs_by_seed_and_names_what_differs(undisturbed, tmp_path):
     assert set(drfkit.compare(undisturbed, tmp_path).differences.method) == {"gcn", "h2gcn"}
     with pytest.raises(ValueError, match=r"a has several runs .* method"):
         drfkit.compare(runs, b)
+
+
+def test_the_backlog_lists_each_run_once_and_the_most_valuable_first(monkeypatch):
+    monkeypatch.setattr(drfkit.datasets, "missing_files", lambda name: name == "qm9")
+    jobs = list(backlog.backlog())
+    runs = [(repr(job.cell), seed) for job in jobs for seed in job.seeds]
+    assert (jobs[0].label, jobs[0].seeds) == ("Peptides-func, DRew-GCN+LapPE", (0,))
+    assert len(runs) == len(set(runs))
+    assert {(repr(job.cell), 29) for job in plans.ablations(profile="paper").jobs} <= set(runs)
+    assert "qm9" not in {job.cell.dataset for job in jobs}
+
+
+def test_work_stops_in_time_on_a_machine_without_the_notebook_libraries(tmp_path):
+    code = f"""
+import signal, sys
+sys.modules.update(dict.fromkeys(["papermill", "rdkit", "pooch", "submitit", "IPython", "matplotlib"]))
+from drfkit import cli, plans
+from drfkit.plans import backlog
+
+def jobs():
+    yield from plans.node_classification(**{SWEEP | {"models": "majority"}}).jobs
+    signal.setitimer(signal.ITIMER_REAL, 3)  # as if that much were left
+    yield from plans.graph_classification(models="gin", overrides="epochs=1000000,patience=none").jobs
+
+backlog.backlog = jobs
+cli.app(["work", "--minutes", "5", "--device", "cpu"])
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Time is up" in done.stdout
+    assert f"Wrote {len(drfkit.load_runs(tmp_path / 'reports'))} records" in done.stdout

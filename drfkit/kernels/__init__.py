@@ -1,12 +1,13 @@
-"""The operations that the models are made of, each in two forms.
+"""The operations that the models are made of, each in two or three forms.
 
 The plain torch form works on any device and is twice differentiable. The fused numba form takes over for float32
 on the CPU; its sums run in a fixed order, so a run's result depends neither on its batch nor on the thread count.
+The costliest also have a Triton form, in `gpu`, which runs only on request.
 """
 
 from .adam import adam_step
 from .dense import asinh, linear, mix, softmax, tanh, weigh
-from .dispatch import plain
+from .dispatch import on_gpu, plain, uses_triton
 from .edges import AGGREGATIONS, WEIGHTS, Neighbourhoods
 from .features import Features, project
 from .gated import gated_means
@@ -38,6 +39,7 @@ __all__ = [
     "linear",
     "lstm_scores",
     "mix",
+    "on_gpu",
     "plain",
     "plain_hop_sum",
     "project",
@@ -47,5 +49,6 @@ __all__ = [
     "softmax",
     "tanh",
     "unit_residual",
+    "uses_triton",
     "weigh",
 ]

@@ -28,7 +28,7 @@ def _step(weight: Array, grad: Array, moments: Array, rate: float, correction: f
 
 
 @torch.no_grad()
-def adam_step(weight: Tensor, grad: Tensor, moments: Tensor, step: int, lr: float, decay: float) -> None:
+def adam_step(weight: Tensor, grad: Tensor, moments: Tensor, step: int | Tensor, lr: float, decay: float) -> None:
     """Update a weight, contiguous or the transpose of that, and its moments [2, *shape]. `step` counts from 1."""
     rate, correction = lr / (1 - BETAS[0] ** step), (1 - BETAS[1] ** step) ** -0.5
     if can_fuse(weight):
@@ -38,4 +38,4 @@ def adam_step(weight: Tensor, grad: Tensor, moments: Tensor, step: int, lr: floa
         return
     grad = grad.where(grad.abs() < HUGE, 0) + decay * weight
     mean, square = moments[0].lerp_(grad, 1 - BETAS[0]), moments[1].lerp_(grad * grad, 1 - BETAS[1])
-    weight.addcdiv_(mean, square.sqrt() * correction + EPS, value=-rate)
+    weight.addcdiv_(mean * rate, square.sqrt() * correction + EPS, value=-1)

@@ -1,7 +1,9 @@
-"""Chooses between the plain torch form of an operation and its fused CPU form."""
+"""Chooses between the plain torch form of an operation, its fused CPU form and its Triton form."""
 
 import functools
+import importlib
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,7 +21,7 @@ Rule = Callable[..., tuple[Array, Pullback]]
 serial = numba.njit(cache=True, error_model="numpy")
 parallel = numba.njit(cache=True, error_model="numpy", parallel=True)
 
-_plain = ContextVar("plain", default=False)
+_plain, _triton = ContextVar("plain", default=False), ContextVar("triton", default=False)
 
 
 @contextmanager
@@ -30,6 +32,32 @@ def plain() -> Iterator[None]:
         yield
     finally:
         _plain.reset(token)
+
+
+@contextmanager
+def on_gpu(triton: bool = False, deterministic: bool = False) -> Iterator[None]:
+    """How to compute on a GPU: with the Triton forms in place of plain torch, and with sums that repeat exactly."""
+    token, before = _triton.set(triton), torch.are_deterministic_algorithms_enabled()
+    if deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # read when cuBLAS starts
+        torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        _triton.reset(token)
+        if deterministic:
+            torch.use_deterministic_algorithms(before)
+
+
+def uses_triton(tensor: Tensor) -> bool:
+    """On the CPU, Triton runs only in its interpreter, which is for tests."""
+    wanted = _triton.get() and not _plain.get() and tensor.dtype == torch.float32
+    return wanted and (not tensor.is_cpu or os.environ.get("TRITON_INTERPRET") == "1")
+
+
+def first_order_only() -> None:
+    if torch.is_grad_enabled():
+        raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
 
 
 @functools.lru_cache(maxsize=1)
@@ -45,7 +73,7 @@ def follow_torch_threads() -> None:
 
 def can_fuse(tensor: Tensor) -> bool:
     follow_torch_threads()
-    return tensor.is_cpu and tensor.dtype == torch.float32 and not _plain.get()
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not _plain.get() and not uses_triton(tensor)
 
 
 def empty(*shape: int) -> Array:
@@ -81,8 +109,7 @@ class _Fused(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
+        first_order_only()
         _ = ctx.saved_tensors  # raises if an input was changed in place since the forward pass
         grads = ctx.pullback(as_array(grad))
         if not torch._C._autograd._get_current_graph_task_keep_graph():
@@ -91,16 +118,19 @@ class _Fused(torch.autograd.Function):
         return None, *(torch.from_numpy(grads[i]) if want else None for i, want in enumerate(wanted))
 
 
-def fused_by(rule: Rule) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
+def fused_by(rule: Rule, triton: str = "") -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
     """Give the decorated plain operation a fused form, used when its first argument is float32 on the CPU.
 
     `rule` takes the same positional arguments, tensors as arrays. It returns the output and a function from the
-    output's gradient to the gradients of the leading arguments.
+    output's gradient to the gradients of the leading arguments. `triton` names the module of `gpu` that has a
+    function of the operation's name.
     """
 
     def decorate(plain_form: Callable[..., Tensor]) -> Callable[..., Tensor]:
         @functools.wraps(plain_form)
         def operation(*args: Any) -> Tensor:
+            if triton and uses_triton(args[0]):
+                return getattr(importlib.import_module(f".gpu.{triton}", __package__), plain_form.__name__)(*args)
             if not can_fuse(args[0]):
                 return plain_form(*args)
             if torch.is_grad_enabled():

@@ -169,7 +169,7 @@ def _fused(x: Array, weight: Array, shells: Shells | None, hop: int, normalise: 
     return out, pullback
 
 
-@fused_by(_fused)
+@fused_by(_fused, triton="hops")
 def hop_linear(x: Tensor, weight: Tensor, shells: Shells | None, hop: int, normalise: bool) -> Tensor:
     """A_k X W for x [n, I] and weight [I, O]. With `normalise`, A_k becomes D_k^-1/2 (A_k + I) D_k^-1/2."""
     if shells is not None and hop:

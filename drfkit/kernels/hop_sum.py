@@ -191,7 +191,7 @@ def plain_hop_sum(
     return out
 
 
-@fused_by(_fused)
+@fused_by(_fused, triton="hops")
 def hop_sum(weight: Tensor, scale: Tensor, shift: Tensor, slope: Tensor, terms: Terms, *states: Tensor) -> Tensor:
     """The sum [n, O], for weight [T, I, O], scale and shift [T, O], and states [n, I], each read by some term.
 

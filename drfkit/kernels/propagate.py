@@ -34,7 +34,7 @@ def _message(h: Tensor, gate: Tensor, phi: Tensor, graphs: Neighbourhoods, choic
     return summed / torch.zeros_like(h[0]).index_add(0, v, torch.ones_like(weight)) if aggregation == MEAN else summed
 
 
-@fused_by(fused_propagate)
+@fused_by(fused_propagate, triton="propagate")
 def propagate(
     h: Tensor, gate: Tensor, phi: Tensor, sample: Tensor | None, graphs: Neighbourhoods, choice: Array, rivals: Array
 ) -> Tensor:

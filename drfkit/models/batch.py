@@ -13,6 +13,16 @@ class Streams:
 
     def __init__(self, seeds: Iterable[int], phase: int = 0) -> None:
         self.generators = [np.random.Generator(np.random.SFC64([seed, phase])) for seed in seeds]
+        self.keys: Tensor | None = None
+
+    def move_to(self, device: torch.device) -> None:
+        """From now on Triton draws the samples and masks on the device. They are other numbers than the CPU's."""
+        self.keys = torch.tensor([int(generator.integers(2**62)) for generator in self.generators], device=device)
+
+    def _on_device(self, *shape: int) -> Tensor:
+        from ..kernels.gpu.random import uniform
+
+        return uniform(self.keys, *shape)  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.generators)
@@ -29,10 +39,14 @@ class Streams:
         return self.uniform(*outputs, inputs + 1, fan_in=inputs)
 
     def gumbel(self, *shape: int) -> Tensor:
+        if self.keys is not None:
+            return -(-self._on_device(*shape).clamp(1e-20, 1 - 1e-7).log()).log()
         return torch.from_numpy(np.stack([generator.gumbel(size=shape) for generator in self.generators])).float()
 
     def survivors(self, dropout: float, *shape: int) -> Tensor:
         """Dropout's mask [R, *shape], at 16 random bits an entry."""
+        if self.keys is not None:
+            return self._on_device(*shape) >= dropout
         size, threshold = int(np.prod(shape)), min(round(dropout * 2**16), 2**16 - 1)
         mask = np.empty((len(self), size), bool)
         for generator, row in zip(self.generators, mask, strict=True):
@@ -56,6 +70,10 @@ class Batch(nn.Module):
 
     def forward(self, *inputs: Any) -> Tensor:
         return self.finish(*self.stem(*inputs))
+
+    def make_resident(self) -> bool:
+        """Keep every decision and random number on the device from now on, if this kind of model can."""
+        return False
 
     def penalty(self) -> Tensor | None:
         """A loss of the last forward pass to add to the cross entropy."""

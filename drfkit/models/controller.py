@@ -4,6 +4,7 @@ A choice is an integer array [R, 4K + 1]: four decisions a layer, then the fusio
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +31,8 @@ class Controller(nn.Module):
         self.allowed = np.zeros((max(map(len, self.options)), len(decisions)), bool)  # [J, 4K + 1]
         for i, dimension in enumerate(decisions):
             self.allowed[[self.options[i].index(name) for name in getattr(space, dimension)], i] = True
-        self.fixed = None if fixed is None else np.array([self._encode(architecture) for architecture in fixed])
+        self.barred = nn.Buffer(torch.from_numpy(~self.allowed), persistent=False)
+        self.fixed: Any = None if fixed is None else np.array([self._encode(architecture) for architecture in fixed])
         if fixed is None:
             self.log_alpha = nn.Parameter(torch.zeros(len(streams), *self.allowed.shape))
 
@@ -45,18 +47,24 @@ class Controller(nn.Module):
     def likeliest(self, log_alpha: Tensor) -> np.ndarray:
         return np.where(self.allowed, log_alpha.detach().cpu().numpy(), -np.inf).argmax(-2)
 
-    def forward(self) -> tuple[np.ndarray, Tensor | None]:
-        """The choice and, while α trains, its one-hot form [R, J, 4K + 1] with the gradient of Eq. 26."""
+    def forward(self) -> tuple[Any, Tensor | None]:
+        """The choice and, while α trains, its one-hot form [R, J, 4K + 1] with the gradient of Eq. 26.
+
+        The choice is an array, or a tensor if the model is resident on its device.
+        """
         if self.fixed is not None:
             return self.fixed, None
         if not self.training:
-            return self.likeliest(self.log_alpha), None
-        noise = self.streams.gumbel(*self.allowed.shape).masked_fill_(torch.from_numpy(~self.allowed), -1e9)
-        scores = self.log_alpha + noise.to(self.log_alpha)
-        choice, soft = self.likeliest(scores), kernels.softmax(scores * (1 / self.tau))
+            return self._best(self.log_alpha.detach().masked_fill(self.barred, -torch.inf)), None
+        noise = self.streams.gumbel(*self.allowed.shape).to(self.log_alpha).masked_fill_(self.barred, -1e9)
+        scores = self.log_alpha + noise
+        choice, soft = self._best(scores.detach()), kernels.softmax(scores * (1 / self.tau))
         return choice, one_hot(choice, len(self.allowed), soft) + (soft - soft.detach())
 
+    def _best(self, scores: Tensor) -> Any:
+        return self.likeliest(scores) if self.streams.keys is None else scores.argmax(1)
 
-def one_hot(choice: np.ndarray, options: int, like: Tensor) -> Tensor:
+
+def one_hot(choice: np.ndarray | Tensor, options: int, like: Tensor) -> Tensor:
     """[R, D] to [R, options, D]."""
-    return F.one_hot(torch.from_numpy(choice), options).mT.to(like)
+    return F.one_hot(torch.as_tensor(choice), options).mT.to(like)

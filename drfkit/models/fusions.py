@@ -1,5 +1,6 @@
 """The inter-layer fusions of Section 3.3.4. Each maps the states H^0..H^K, [R, K + 1, C, n], to [R, C, n]."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,6 +24,12 @@ def pagerank(runs: int, steps: int, beta: float = BETA) -> Tensor:
     return torch.tensor([weights] * runs, dtype=torch.float32)
 
 
+@functools.cache
+@torch.inference_mode(False)
+def _decays(steps: int, device: torch.device) -> Tensor:
+    return pagerank(1, steps).to(device)
+
+
 def _concat(states: Tensor, weight: Tensor) -> Tensor:
     return kernels.linear(states.flatten(1, 2), weight)
 
@@ -32,7 +39,7 @@ def _mean(states: Tensor) -> Tensor:
 
 
 def _decay(states: Tensor) -> Tensor:
-    return kernels.mix(states, pagerank(*states.shape[:2]).to(states))
+    return kernels.mix(states, _decays(states.size(1), states.device).to(states.dtype).expand(len(states), -1))
 
 
 def _lstm_att(states: Tensor, weight: Tensor, attention: Tensor) -> Tensor:

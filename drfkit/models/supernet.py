@@ -68,7 +68,8 @@ class Supernet(Batch):
         self.streams = streams = encoder.streams
         self.encoder, self.head, self.width, self.layers = encoder, head, width, layers
         self.controller = Controller(space, layers, streams, tau, fixed)
-        self.weightless = torch.tensor([own.weightless for own in fixed] if fixed else [False] * len(streams))
+        weightless = [own.weightless for own in fixed] if fixed else [False] * len(streams)
+        self.weightless = nn.Buffer(torch.tensor(weightless), persistent=False)
         self.gate = nn.Parameter(streams.uniform(layers, 2, width, fan_in=2 * width))
         self.phi_in = nn.Parameter(streams.affine(2, 16, inputs=1))
         self.phi_out = nn.Parameter(streams.affine(2, 1, inputs=16))
@@ -94,6 +95,12 @@ class Supernet(Batch):
         (gamma,) = self.fusion_weights["gpr"].parameters()
         gamma.detach().copy_(pagerank(*gamma.shape, beta=0.9 if self.layers <= 2 else BETA))
 
+    def make_resident(self) -> bool:
+        self.streams.move_to(device := self.gate.device)
+        if self.controller.fixed is not None:
+            self.controller.fixed = torch.as_tensor(self.controller.fixed, device=device)
+        return True
+
     def pace(self, name: str) -> tuple[float, float]:
         return (1, 1) if self.haste == 1 or name.startswith("encoder") else (self.haste, 0)
 
@@ -105,7 +112,7 @@ class Supernet(Batch):
         states = [self.encoder.finish(*encoded)]
         if self.training and self.state_dropout:
             keep = self.streams.survivors(self.state_dropout, *states[0].shape[1:]) / (1 - self.state_dropout)
-            states[0] = states[0] * keep.masked_fill_(self.weightless[:, None, None], 1).to(states[0])
+            states[0] = states[0] * keep.to(states[0]).masked_fill_(self.weightless[:, None, None], 1)
         phi, gates, merges = self._phi(), self.gate.unbind(1), self._combinations(choice, sample)
         rivals = np.argwhere(self.controller.allowed[:, :3])
         for k in range(self.layers):
@@ -119,13 +126,15 @@ class Supernet(Batch):
     def _phi(self) -> Tensor:
         """φ's two linear layers have nothing between them, so they come to a slope and a shift: [R, 2, 2]."""
         inner, outer = self.phi_in.flatten(0, 1), self.phi_out.flatten(0, 1)  # [2R, 16, 2] and [2R, 1, 17]
-        homogeneous = torch.cat([inner, inner.new_tensor([0, 1]).expand(len(inner), 1, 2)], dim=1)
+        homogeneous = torch.cat(
+            [inner, torch.arange(2, device=inner.device, dtype=inner.dtype).expand(len(inner), 1, 2)], dim=1
+        )
         return kernels.linear(homogeneous, outer).view(-1, 2, 2)
 
     def _combinations(self, choice: np.ndarray, sample: Tensor | None) -> Sequence[Tensor]:
         """Every `comb` is a matrix on [H ‖ M ‖ 1], so mixing the matrices mixes the outputs. K of [R, C, 2C + 1]."""
         concat = self.merge.flatten(0, 1)
-        own = torch.eye(self.width, 2 * self.width + 1).to(concat)
+        own = torch.eye(self.width, 2 * self.width + 1, device=concat.device, dtype=concat.dtype)
         message = own.roll(self.width, dims=1)
         matrices = {"sum": own + message, "concat": concat, "none": message}
         options = torch.stack([matrices[name].expand_as(concat) for name in COMBINATIONS], dim=1)
@@ -138,8 +147,14 @@ class Supernet(Batch):
         weights = self.fusion_weights[name].parameters()
         return FUSIONS[name].apply(states, *(w if runs is None else w.index_select(0, runs) for w in weights))
 
-    def _fuse(self, states: Tensor, choice: np.ndarray, sample: Tensor | None) -> Tensor:
+    def _fuse(self, states: Tensor, choice: np.ndarray | Tensor, sample: Tensor | None) -> Tensor:
         """Each run's own fusion. Of the others only the values are needed, for the gradient of α."""
+        if isinstance(choice, Tensor):  # the host does not know the choice, so every fusion runs
+            out = states.new_zeros(())
+            drawn = one_hot(choice[:, None], len(FUSIONS), states) if sample is None else sample
+            for i in np.flatnonzero(self.controller.allowed[:, -1]).tolist():
+                out = out + drawn[:, i, -1, None, None] * self._fusion(i, states)
+            return out
         used, sizes = (part.tolist() for part in np.unique(choice, return_counts=True))
         if len(used) == 1:
             out = self._fusion(used[0], states)

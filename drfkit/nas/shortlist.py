@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from ..models.space import DIMENSIONS, Architecture, Layer, Space
-from ..training.full_graph import Fit, merits
+from ..training.full_graph import Fit
+from ..training.ledgers import merits
 
 
 class Origin(StrEnum):

@@ -97,7 +97,9 @@ class Plan:
                 else functools.partial(in_processes, request.jobs)
             )  # type: ignore[assignment]
         return execute(
-            self.jobs, Worker(request.out, request.device, request.plugins, time.time() * request.force), backend
+            self.jobs,
+            Worker(request.out, request.device, request.plugins, time.time() * request.force, request.gpu),
+            backend,
         )
 
     def _check_portable(self) -> None:

@@ -70,6 +70,7 @@ class Request:
     plugins: list[Path]
     jobs: int
     slurm: Slurm | None
+    gpu: list[str]
 
     def without_overrides(self, notebook: str) -> "Request":
         if self.overrides:
@@ -93,6 +94,7 @@ class Request:
         force: Any = False,
         jobs: Any = 1,
         slurm: str | Path | None = None,
+        gpu: Any = None,
     ) -> "Request":
         """Check the parameters and load the plugins. Overrides without a tag get one made from them."""
         processes = checks.whole("jobs", _literal(str(jobs)))
@@ -100,6 +102,9 @@ class Request:
             raise ValueError("Give jobs or slurm, not both. On Slurm, array_parallelism limits the tasks at a time.")
         if not (slurm and re.fullmatch(r"cuda(:\d+)?", str(device))):  # a login node has no GPU
             checks.device(device)
+        modes = [checks.known("gpu mode", mode, ("triton", "deterministic")) for mode in items(gpu)]
+        if modes and not str(device).startswith("cuda"):
+            raise ValueError("gpu says how to compute on a GPU, so it needs device=cuda.")
         changes, tag = _overrides(overrides), "" if tag is None else str(tag)
         if changes and not tag:
             words = re.sub(r"[^\w.]+", "-", "-".join(f"{name}-{value}" for name, value in changes.items())).strip("-")
@@ -114,7 +119,9 @@ class Request:
         how = [load_plugin(plugin) for plugin in items(plugins)], processes, Slurm(slurm) if slurm else None
         forced = checks.known("value for force", force, ("true", "false")) == "true"
         parts = items(tables), items(datasets), items(models), items(targets), _seeds(seeds)
-        return cls(checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced, *how)
+        return cls(
+            checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced, *how, modes
+        )
 
 
 def choose(kind: str, asked: list[str], legal: Collection[str], default: Collection[str] | None = None) -> list[str]:

@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 from torch_geometric.data import Data
 
-from .. import checks, datasets
+from .. import checks, datasets, kernels
 from ..datasets import GraphSet
 from ..storage import cache_folder, fingerprint
 from . import graph_methods, node_methods
@@ -68,6 +68,7 @@ class Worker:
     device: str = "auto"
     plugins: Sequence[Path] = ()
     since: float = 0
+    gpu: Sequence[str] = ()  # of "triton" and "deterministic"
 
     def load_plugins(self) -> None:
         for plugin in self.plugins:
@@ -78,7 +79,7 @@ class Worker:
         try:
             version = str(datasets.CATALOGUE[job.cell.dataset].fingerprint())
             key = fingerprint(job.cell.path(self.out.resolve(), job.seeds[0], version))
-            with _claim(cache_folder() / "locks" / key, wait):
+            with _claim(cache_folder() / "locks" / key, wait), kernels.on_gpu(**dict.fromkeys(self.gpu, True)):
                 if seeds := job.missing(self.out, self.since):
                     self._train(job.cell, seeds, version, cache_folder() / "checkpoints" / f"{key}.pt")
             return Outcome(job, len(seeds))
@@ -104,6 +105,7 @@ class Worker:
         hardware = {
             "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
             "threads": torch.get_num_threads(),
+            "kernels": "numba" if device.type == "cpu" else "triton" if "triton" in self.gpu else "torch",
             "deterministic": device.type == "cpu" or torch.are_deterministic_algorithms_enabled(),
         }
         for seed, result in zip(seeds, results, strict=True):

@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from ..datasets.qm9 import CHEMICAL_ACCURACY
 from ..models.settings import GraphSettings, MixingSettings
 from . import scores
-from .full_graph import merits
+from .ledgers import merits
 
 
 class Objective:
