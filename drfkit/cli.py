@@ -60,9 +60,9 @@ def _prepare(
     values = options | {checks.known("parameter", name, legal): value for name, value in parameters or ()}
     own = {name: {key: value for key, value in values.items() if key in declared[name]} for name in files}
     work = [(file, own[name], PLANS[name](**own[name])) for name, file in files.items()]
-    for file, given, plan in work:
+    for file, passed, plan in work:
         if any(job.cell.method != "statistics" for job in plan.jobs) and (
-            lost := {"jobs", "slurm"} & {*values} - {*given}
+            lost := {"jobs", "slurm"} & {*values} - {*passed}
         ):
             raise ValueError(f"{file} has no parameter {lost.pop()}. Add jobs = 1 and slurm = None to its parameters.")
     return work

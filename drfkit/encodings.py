@@ -32,7 +32,7 @@ def _lanczos(s: sp.csr_array, count: int) -> np.ndarray:
 
 
 def _filtered(s: sp.csr_array, count: int) -> np.ndarray:
-    """The same, nearly and in bounded time: Chebyshev polynomials damp the spectrum below that of a block of vectors."""
+    """The same, nearly and in bounded time, by subspace iteration under a Chebyshev filter."""
     rows, x = rows_of(s), np.random.default_rng(0).standard_normal((s.shape[0], count + 15), np.float32)
     follow_torch_threads()
 

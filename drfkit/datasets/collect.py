@@ -1,12 +1,11 @@
 """A user's PyG data set, or list of graphs, as a checked `GraphSet`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data, Dataset
+from torch_geometric.data import Data
 
 from .. import checks
 from .graph_set import PARTS, GraphSet, flatten
@@ -57,7 +56,7 @@ def collect(data: Any) -> GraphSet:
         raise ValueError(f"{data.name} labels {data.task}, but a search on a set of graphs needs a label a graph.")
     if isinstance(data, GraphSet) and len(data) == data.len() and data._indices is None:
         return GraphSet(data.name, data.task.replace("qm9", "regression"), data.version, data.tensors)
-    if not isinstance(data, Dataset | Sequence | torch.utils.data.Dataset) or isinstance(data, str) or not len(data):
+    if not hasattr(data, "__getitem__") or isinstance(data, str | dict | Tensor) or not len(data):
         raise ValueError(f"data must be a PyG Data object, or a data set or list of them, not {data!r:.60}.")
     graphs: list[dict[str, np.ndarray]] = []
     for number in range(len(data)):
@@ -71,7 +70,7 @@ def collect(data: Any) -> GraphSet:
             raise ValueError(f"Graph {number}: {error}") from None
     part = np.full(len(graphs), -1)
     whole_ogb = hasattr(data, "get_idx_split") and getattr(data, "_indices", None) is None
-    for name, members in (data.get_idx_split() if whole_ogb else getattr(data, "splits", {})).items():  # type: ignore[union-attr]
+    for name, members in (data.get_idx_split() if whole_ogb else getattr(data, "splits", {})).items():
         part[np.asarray(members)] = PARTS.index(name.replace("valid", "val"))
     tensors = flatten(graphs, part)
     task = _task_of(tensors["y"].numpy(), checks.integral(data[0].y))

@@ -68,19 +68,22 @@ class Neighbourhoods:
         The degree d̃ of Eq. 18 is the number of a node's senders, itself included.
         """
         member, n = np.repeat(np.arange(len(sizes)), sizes), sum(sizes)
-        starts, nodes, sources = [], [], []
+        starts, nodes, sources, offset = [], [], [], 0
         for edge_index in graphs:
             u, v = edge_index.cpu().numpy()
             matrix = sp.csr_array((np.ones(len(u), bool), (v, u)), shape=(n, n)) + sp.eye_array(n, dtype=bool).tocsr()
             nodes.append(np.lexsort((np.diff(matrix.indptr), member)))
             matrix = matrix[nodes[-1]]
-            starts.append(matrix.indptr.astype(np.int64) + sum(map(len, sources)))
+            starts.append(matrix.indptr.astype(np.int64) + offset)
+            offset += matrix.nnz
             sources.append(matrix.indices.astype(np.uint32))
         start, node, source = np.stack(starts), np.stack(nodes).astype(np.uint32), np.concatenate(sources)
         receiver, table = node.repeat(np.diff(start).ravel()), np.zeros((len(WEIGHTS), len(source)), np.float32)
         for own, order in zip(start, node, strict=True):
             degree = np.diff(own)[np.argsort(order)]
-            for span in (slice(top, min(top + EDGES_AT_ONCE, own[-1])) for top in range(*own[[0, -1]], EDGES_AT_ONCE)):
+            for span in (
+                slice(top, min(top + EDGES_AT_ONCE, own[-1])) for top in range(own[0], own[-1], EDGES_AT_ONCE)
+            ):
                 u, v = source[span], receiver[span]
                 table[NON_NORM, span], table[RW_NORM, span] = 1, 1 / degree[u]
                 table[SYS_NORM, span] = 1 / np.sqrt(degree[u].astype(float) * degree[v])
@@ -94,7 +97,8 @@ class Neighbourhoods:
         low, high, start = self.ptr[members], self.ptr[members + 1], self.arrays.start
         n, edges = int((high - low).sum()), int((start[:, high] - start[:, low]).sum())
         rows = np.empty((len(start), n + 1), np.uint64), np.empty((len(start), n), np.uint32)
-        part = EdgeArrays(*rows, *np.empty((2, edges), np.uint32), np.empty((len(WEIGHTS), edges), np.float32))
+        source, receiver = np.empty((2, edges), np.uint32)
+        part = EdgeArrays(*rows, source, receiver, np.empty((len(WEIGHTS), edges), np.float32))
         _copy(self.arrays, low, high, part)
         return Neighbourhoods(part, high - low)
 

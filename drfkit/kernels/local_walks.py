@@ -18,7 +18,7 @@ TASKS = 64
 def _advance(
     start: Array, index: Array, value: Array, origin: int, nodes: Array, x: Array, reached: Array, y: Array
 ) -> int:
-    """y = S x, with x listed by `nodes`. y starts as zeros; the nodes that it gains go to `reached`, and are counted."""
+    """y = S x, with x listed by `nodes`. y starts as zeros; the nodes that it gains go to `reached`. Counts them."""
     count, floor = 0, RESOLUTION**2 * (start[origin + 1] - start[origin])
     for u in nodes:
         mass = x[u]

@@ -34,7 +34,7 @@ class Registry(Generic[T]):
         return add
 
     def seal(self, reserved: Collection[str] | None = None) -> tuple[str, ...]:
-        """Mark everything so far as built in. A user's part may replace one that is not `reserved`; all are by default."""
+        """Mark everything so far as built in. A user's part may replace any but the `reserved`, by default all."""
         self.built_in = dict(self.entries)
         self.reserved = self.built_in if reserved is None else reserved
         return tuple(self.built_in)

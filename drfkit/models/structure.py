@@ -1,4 +1,4 @@
-"""WRGAT's graph: nodes are joined if their surroundings look alike, by the measure of struc2vec (Ribeiro et al., 2017)."""
+"""WRGAT's graph joins nodes whose surroundings look alike, by the measure of struc2vec (Ribeiro et al., 2017)."""
 
 import numpy as np
 import scipy.sparse as sp

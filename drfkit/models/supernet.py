@@ -69,7 +69,7 @@ class Supernet(Batch):
         self.encoder, self.head, self.width, self.layers = encoder, head, width, layers
         self.controller = Controller(space, layers, streams, tau, fixed)
         weightless = [own.weightless for own in fixed] if fixed else [False] * len(streams)
-        self.weightless = nn.Buffer(torch.tensor(weightless), persistent=False)
+        self.weightless: Tensor = nn.Buffer(torch.tensor(weightless), persistent=False)
         self.gate = nn.Parameter(streams.uniform(layers, 2, width, fan_in=2 * width))
         self.phi_in = nn.Parameter(streams.affine(2, 16, inputs=1))
         self.phi_out = nn.Parameter(streams.affine(2, 1, inputs=16))
@@ -93,7 +93,7 @@ class Supernet(Batch):
         """
         self.state_dropout, self.haste = min(dropout, 0.3), 5
         (gamma,) = self.fusion_weights["gpr"].parameters()
-        gamma.detach().copy_(pagerank(*gamma.shape, beta=0.9 if self.layers <= 2 else BETA))
+        gamma.detach().copy_(pagerank(len(gamma), self.layers + 1, beta=0.9 if self.layers <= 2 else BETA))
 
     def make_resident(self) -> bool:
         self.streams.move_to(device := self.gate.device)

@@ -76,7 +76,7 @@ class SearchResult:
             for name, values in (("predicted", predicted), ("label", task.y)):
                 table |= {name + suffix: column for suffix, column in zip(several, values.T, strict=True)}
             return pd.DataFrame(table | part)
-        names = task.names.get("classes") or list(range(max(task.y.max(), task.classes(self._seed(seed)) - 1) + 1))
+        names = task.names.get("classes") or range(task.y.max() + 1)
         words = np.array([*names, ""], object)
         shares = {f"p({name})": own for name, own in zip(names, self.predict_proba(seed).T.numpy(), strict=False)}
         return pd.DataFrame(

@@ -20,7 +20,7 @@ from ..training.device_check import check
 from . import PLANS
 
 FIRST: list[tuple[str, dict[str, str]]] = [
-    ("lrgb", {"datasets": "peptides-func", "models": "drew_gcn_lappe,gcn,tuned_gcn", "seeds": "0"}),
+    ("lrgb", {"datasets": "peptides-func", "models": "drew_gcn_lappe,gcn,gcn_tuned", "seeds": "0"}),
     ("node_classification", {"datasets": "cornell,texas,wisconsin"}),
     ("node_classification", {"seeds": "0-2"}),
     ("zinc_mixing", {"tables": "mixing", "seeds": "0"}),
@@ -39,7 +39,7 @@ def backlog() -> Iterator[Job]:
     """Every run whose data is present, once: `FIRST`, and then the rest."""
     listed = set()
     for name, part in [*FIRST, *((name, {}) for name in PLANS)]:
-        jobs = PLANS[name](profile="paper", **part).jobs  # type: ignore[operator]
+        jobs = PLANS[name](profile="paper", **part).jobs
         for job in sorted(jobs, key=lambda own: not (part and own.cell.method.startswith(("drew", "mpnndrf")))):
             seeds = tuple(seed for seed in job.seeds if (repr(job.cell), seed) not in listed)
             listed |= {(repr(job.cell), seed) for seed in seeds}

@@ -13,7 +13,6 @@ from .. import datasets
 from ..models.baselines import MODELS
 from ..models.neighbours import REWIRINGS
 from ..runs import Cell, Job, Tally, Worker, execute
-from ..runs.execute import in_turn
 from ..runs.processes import in_processes
 from .estimates import seconds_a_run
 from .request import Request, choose
@@ -88,26 +87,21 @@ class Plan:
 
     def run(self) -> Tally:
         """Train what has no record yet. If some runs fail, the others finish before `RunsFailed` is raised."""
-        request, backend = self.request, in_turn
-        if request.slurm or request.jobs > 1:
-            self._check_portable()
-            backend = (
-                functools.partial(request.slurm, self.seconds_a_run)
-                if request.slurm
-                else functools.partial(in_processes, request.jobs)
-            )  # type: ignore[assignment]
-        return execute(
-            self.jobs,
-            Worker(request.out, request.device, request.plugins, time.time() * request.force, request.gpu),
-            backend,
-        )
+        request = self.request
+        worker = Worker(request.out, request.device, request.plugins, time.time() * request.force, request.gpu)
+        if not request.slurm and request.jobs == 1:
+            return execute(self.jobs, worker)
+        self._check_portable()
+        if request.slurm:
+            return execute(self.jobs, worker, functools.partial(request.slurm, self.seconds_a_run))
+        return execute(self.jobs, worker, functools.partial(in_processes, request.jobs))
 
     def _check_portable(self) -> None:
         for registry in (MODELS, REWIRINGS):
             for name in registry.added:
                 if not self.request.plugins or not Path(registry.files[name]).is_file():
                     raise ValueError(
-                        f"Other processes cannot see the {registry.kind} {name!r}. Put it in a file and name that in plugins."
+                        f"Other processes cannot see the {registry.kind} {name!r}. Name its file in plugins."
                     )
 
     @functools.cached_property

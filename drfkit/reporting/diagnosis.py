@@ -75,9 +75,7 @@ class Diagnosis:
 
     def _repr_html_(self) -> str:
         self.figure.savefig(image := io.BytesIO(), format="png", dpi=100)
-        parts = [
-            f'<img alt="Bottlenecks, growth and depth" src="data:image/png;base64,{b64encode(image.getvalue()).decode()}">'
-        ]
+        parts = [f'<img alt="Diagnosis" src="data:image/png;base64,{b64encode(image.getvalue()).decode()}">']
         for _, title, caption, table in self.sections():
             parts.append(
                 f"<h4>{title}</h4><p>{html.escape(caption)}</p>{table.to_html(index=False, classes='tex2jax_ignore')}"
@@ -113,7 +111,8 @@ def _worst_pairs(a: sp.csr_array, edge_index: torch.Tensor, hops: np.ndarray) ->
         far = np.nan_to_num(shortest_path(a, unweighted=True, indices=u), posinf=-1)
         u, v = u.repeat(2), np.argsort(-far, axis=1, kind="stable")[:, :2].ravel()
         times = metrics.commute_time(edge_index, n, torch.from_numpy(np.stack([u, v]))).nan_to_num(posinf=0).numpy()
-    worst, times = [], times.round(6)
+    worst: list[tuple[int, int, float]] = []
+    times = times.round(6)
     while len(worst) < WORST and times.any():
         best = times.argmax()
         worst.append((int(u[best]), int(v[best]), float(times[best])))

@@ -159,7 +159,7 @@ def _bottlenecks(
         spots = np.array([place[node] for node in graph if y[node] == label])
         colour = colormaps["tab20"](2 * label % 20 + label // 10 % 2) if y.max() > 3 else COLOURS[label]
         name = " unlabelled" if label < 0 else f" {names[label][:20]}" if y.max() < 12 else None
-        axes.scatter(*spots.T, s=22, color=GREY if label < 0 else colour, label=name, zorder=3)
+        axes.scatter(spots[:, 0], spots[:, 1], s=22, color=GREY if label < 0 else colour, label=name, zorder=3)
     for lines, colour, style, name in (
         (edges, "#d00000", "-", "bottleneck edges"),
         (paths, "black", ":", "most squashed pair"),

@@ -72,7 +72,7 @@ def read_record(path: Path) -> Record | None:
     try:
         record = json.loads(path.read_bytes())
         kinds = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
-        if not all(isinstance(record[name], kind) for name, kind in kinds.items()):  # type: ignore[arg-type]
+        if not all(isinstance(record[name], kind) for name, kind in kinds.items()):
             raise TypeError
     except (ValueError, KeyError, TypeError):
         warnings.warn(f"The record {path} is damaged and is not counted.", stacklevel=2)

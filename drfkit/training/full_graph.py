@@ -84,14 +84,14 @@ def fit(
     def batch(runs: Any) -> tuple[list[Tensor], Labels, dict[str, Tensor]]:
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         state = {name: tensor for name, tensor in model.state_dict().items() if name.startswith(save)}
-        return weights, Labels(task.y, parts[runs], task.classes(seeds[0]), task.device), state  # type: ignore[return-value]
+        return weights, Labels(task.y, parts[runs], task.classes(seeds[0]), task.device), state
 
-    weights, *books = batch(slice(None))
-    ledger = (ResidentLedger if resident else Ledger)(
-        *books, settings.epochs, settings.patience or settings.epochs, by_merit
-    )  # type: ignore[arg-type, call-arg]
+    weights, labels, state = batch(slice(None))
+    kind = ResidentLedger if resident else Ledger
+    ledger = kind(labels, state, settings.epochs, settings.patience or settings.epochs, by_merit)
     paces = [model.pace(name) for name, weight in model.named_parameters() if weight.requires_grad]
-    moments, shared = [weight.new_zeros(2, *weight.shape) for weight in weights], ()
+    moments = [weight.new_zeros(2, *weight.shape) for weight in weights]
+    shared: tuple[Any, ...] = ()
 
     @torch.enable_grad()
     def epoch() -> None:
@@ -106,7 +106,7 @@ def fit(
         stem = model.eval().stem(*inputs)
         with torch.no_grad():
             ledger.note(model.finish(*stem))
-        shared = () if resident else stem  # type: ignore[assignment]  # a replay cannot reach back into the last one
+        shared = () if resident else stem  # a replay cannot reach back into the last one
 
     advance = replayed(epoch, task.device) if resident else epoch
     for _ in range(settings.epochs):

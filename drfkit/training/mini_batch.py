@@ -174,7 +174,7 @@ class Trainer:
             part.load_state_dict(saved[name])
 
     def fit(self, checkpoint: Path | None = None, watch_test: bool = False) -> dict[str, float]:
-        """Train, go back to the epoch that validation chose, and score the test graphs. `watch_test` does so each epoch."""
+        """Train, go back to the epoch that validation chose, and test it. `watch_test` tests every epoch."""
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
         progress, settings = self.progress, self.settings

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 
 import drfkit
 from drfkit.models.batch import Streams
-from drfkit.models.neighbours import ENCODINGS, rewire
+from drfkit.models.neighbours import ENCODINGS, Unlabelled, rewire
 from drfkit.models.supernet import node_classifier
 from tests.reference.mixture import full_mixture, gumbel_sample, with_loops
 
@@ -35,7 +35,7 @@ def seconds(step, repeats=3):
 
 def plain_seconds(data):
     graphs = [with_loops(rewire(name, data.x, data.edge_index), data.num_nodes) for name in RELEASED]
-    encodings = {name: encode(data) for name, encode in ENCODINGS.items()}
+    encodings = {name: getattr(Unlabelled(data.x, data.edge_index), name) for name in ENCODINGS}
     model = node_classifier(Streams([0]), data.num_features, int(data.y.max()) + 1, 4, drfkit.Space(RELEASED))
     optimiser = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
     alpha, allowed = model.controller.log_alpha, torch.from_numpy(model.controller.allowed)

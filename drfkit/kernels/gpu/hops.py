@@ -148,7 +148,6 @@ def hop_sum(weight: Tensor, scale: Tensor, shift: Tensor, slope: Tensor, terms: 
     if first and terms.shells is not None and list(terms.hops) == list(range(first, first + len(x))):
         y = _Spread.apply(torch.stack(x), terms.shells, first, terms.gcn) @ weight
     else:
-        y = torch.stack(
-            [hop_linear(*own, terms.shells, hop, terms.gcn) for *own, hop in zip(x, weight, terms.hops, strict=True)]
-        )  # type: ignore[call-arg]
+        each = zip(x, weight, terms.hops, strict=True)
+        y = torch.stack([hop_linear(state, w, terms.shells, hop, terms.gcn) for state, w, hop in each])
     return _NormaliseAndSum.apply(y.contiguous(), scale, shift, slope, terms)

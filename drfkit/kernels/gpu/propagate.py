@@ -22,6 +22,7 @@ MEAN, MAX, MIN = tl.constexpr(names.MEAN), tl.constexpr(names.MAX), tl.constexpr
 class Resident(NamedTuple):
     """`EdgeArrays` on a device. Node u sends the edges by_source[sends[g, u]:sends[g, u + 1]] of graph g."""
 
+    most_edges: int
     start: Tensor
     node: Tensor
     source: Tensor
@@ -29,7 +30,6 @@ class Resident(NamedTuple):
     table: Tensor
     sends: Tensor
     by_source: Tensor
-    most_edges: int
 
 
 _RESIDENT: WeakKeyDictionary[Neighbourhoods, dict[torch.device, Resident]] = WeakKeyDictionary()
@@ -46,7 +46,7 @@ def _resident(graphs: Neighbourhoods, device: torch.device) -> Resident:
             own if own is table else own.astype(np.int64)
             for own in (start, node, source, receiver, table, sends, order)
         )
-        copies[device] = Resident(*(torch.tensor(own, device=device) for own in arrays), int(sizes.max()))  # type: ignore[call-arg]
+        copies[device] = Resident(int(sizes.max()), *(torch.tensor(own, device=device) for own in arrays))
     return copies[device]
 
 
