@@ -124,3 +124,41 @@ def test_homophily_skips_unlabelled_nodes():
 def test_bad_input_names_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@given(strategies.graphs())
+def test_on_a_small_graph_the_local_walks_lose_almost_nothing(graph):
+    exact, local = (encodings.random_walk(*graph, 7, exact=flag) for flag in (True, False))
+    torch.testing.assert_close(local, exact, atol=1e-3, rtol=0)
+
+
+def test_above_the_limit_the_approximations_take_over_and_agree(monkeypatch):
+    edges, n = generate(3000, 0.7, degree=8).edge_index, 3000
+
+    def everything():
+        diffused = [rewiring.diffusion(edges, n, 10, kernel) for kernel in ("ppr", "heat")]
+        return [u * n + v for u, v in diffused], encodings.random_walk(edges, n, 16), encodings.laplacian(edges, n, 16)
+
+    exact = everything()
+    monkeypatch.setattr(graphs, "EXACT_UP_TO", 2999)
+    diffused, walks, vectors = everything()
+    assert all(torch.isin(a, b).float().mean() > 0.97 for a, b in zip(exact[0], diffused, strict=True))
+    assert 0 < (walks - exact[1]).norm() < 0.02 * walks.norm()
+    assert not torch.equal(vectors, exact[2])
+    assert (vectors.T @ exact[2]).square().sum() / 16 == pytest.approx(1, abs=0.01)
+
+
+def test_what_would_take_too_long_is_refused_with_its_estimate(monkeypatch):
+    star = torch.stack([torch.zeros(10**5, dtype=torch.long), torch.arange(10**5)])
+    with pytest.raises(ValueError, match=r"1.0e\+10 walks .* hub has 100,000 edges"):
+        rewiring.two_hop(star, 10**5)
+    monkeypatch.setattr(rewiring, "MAX_PRODUCTS", 1e4)
+    with pytest.raises(ValueError, match=r"kNN on 100 nodes .* 3.0e\+04 products"):
+        rewiring.knn(torch.ones(100, 2), 3)
+
+
+def test_a_batch_must_be_sorted_and_keep_its_graphs_apart():
+    with pytest.raises(ValueError, match="sorted"):
+        rewiring.knn(torch.ones(3, 2), 1, torch.tensor([0, 1, 0]))
+    with pytest.raises(ValueError, match="different graphs"):
+        encodings.random_walk(path(3), 3, 2, batch=torch.tensor([0, 0, 1]))

@@ -81,7 +81,7 @@ def fit(
     parts = np.stack([task.parts[seed] for seed in seeds])
     resident = kernels.uses_triton(task.x) and model.make_resident()
 
-    def batch(runs: Any) -> tuple[list[Tensor], Labels, dict[str, Tensor]]:
+    def batch(runs: Any) -> tuple[Sequence[Tensor], Labels, dict[str, Tensor]]:
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         state = {name: tensor for name, tensor in model.state_dict().items() if name.startswith(save)}
         return weights, Labels(task.y, parts[runs], task.classes(seeds[0]), task.device), state
