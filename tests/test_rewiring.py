@@ -140,7 +140,7 @@ def test_above_the_limit_the_approximations_take_over_and_agree(monkeypatch):
         return [u * n + v for u, v in diffused], encodings.random_walk(edges, n, 16), encodings.laplacian(edges, n, 16)
 
     exact = everything()
-    monkeypatch.setattr(graphs, "EXACT_UP_TO", 2999)
+    monkeypatch.setattr(graphs, "EXACT_UP_TO", 2000)
     diffused, walks, vectors = everything()
     assert all(torch.isin(a, b).float().mean() > 0.97 for a, b in zip(exact[0], diffused, strict=True))
     assert 0 < (walks - exact[1]).norm() < 0.02 * walks.norm()

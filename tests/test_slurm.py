@@ -64,7 +64,7 @@ def test_a_task_that_is_stopped(fate, tmp_path, settings, monkeypatch):
     def stop():
         while not list(tmp_path.glob("checkpoints/*.pt")):
             time.sleep(0.1)
-        how = ["--signal=USR2"] if fate == "pre-empted" else ["--signal=KILL", "--full"]
+        how = ["--signal=USR2"] * (fate == "pre-empted")  # the signal that Slurm sends submitit beforehand
         subprocess.run(["scancel", "--name=drfkit", *how], check=True)
 
     threading.Thread(target=stop, daemon=True).start()
