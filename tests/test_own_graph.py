@@ -62,6 +62,7 @@ SAVED = {
     "quoted decimal commas": lambda text: (
         '"' + text.strip().replace(",", '","').replace("\n", '"\n"').replace(".", ",") + '"'
     ),
+    "typographic minus": lambda text: text.replace("-", "\u2212"),
     "byte-order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
@@ -111,6 +112,8 @@ def test_gephi_pandas_and_networkx(read):
         ({"nodes": NODES.replace("10", "inf")}, "'inf' .* is no finite number"),
         ({"nodes": NODES.replace("colour", "SIZE")}, "two columns are called"),
         ({"nodes": NODES.encode("cp1252")}, "not utf-8-sig text"),
+        ({"nodes": NODES + "Total,10,,\n"}, "line 7 looks like a row of totals"),
+        ({"edges": "source,target", "nodes": "id,x\na,12%\nb,5%\n"}, "'12%' .* is no number"),
         ({"label": "labl"}, "Did you mean 'label'"),
         ({"features": ["label"]}, "cannot also be a feature"),
         ({"nodes": "Id,Label\n" + "".join(f"{i},n{i}\n" for i in range(30))}, "Gephi's Label is only"),

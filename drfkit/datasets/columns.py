@@ -8,6 +8,7 @@ import pandas as pd
 
 ABSENT = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")  # among numbers
 NUMBER = r"(?i)[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+DECORATED = r"\W*\d[\d.,]*\W*"  # as in 12%, $3 or (4)
 FEW = 20  # so many distinct values are always categories
 MAX_CATEGORIES = 1000
 MAX_VALUES = 2 * 10**9
@@ -17,15 +18,24 @@ def _cell(column: pd.Series, where: pd.Series) -> str:
     return f"{column[where].iloc[0]!r} in column {column.name!r}, {column.index[where][0]},"
 
 
+def _uniform(column: pd.Series) -> pd.Series:
+    """One spelling for each character, and no spaces between thousands."""
+    distinct = column.drop_duplicates()
+    text = distinct.str.normalize("NFKC").str.replace("\u2212", "-")
+    spaced = text.str.fullmatch(r"[+-]?\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?").astype(bool)
+    text = text.mask(spaced, text.str.replace("[ ']", "", regex=True))
+    return column if (text == distinct).all() else column.map(dict(zip(distinct, text, strict=True)))
+
+
 def _present(column: pd.Series) -> pd.Series:
     return column[~column.str.casefold().isin(ABSENT)]
 
 
 def is_numeric(column: pd.Series) -> bool:
-    """Raises if a few words stand among many numbers, since that is a slip more often than a category."""
+    """Raises if words stand among more numbers, since that is a slip more often than a category."""
     distinct = _present(column.drop_duplicates())
     numeric = distinct.str.fullmatch(NUMBER).astype(bool)
-    if not numeric.all() and numeric.sum() > 2 * (~numeric).sum() + 1:
+    if not numeric.all() and (numeric | distinct.str.fullmatch(DECORATED).astype(bool)).mean() > 0.5:
         raise ValueError(f"{_cell(distinct, ~numeric)} is no number. Correct it, or name the column in categorical.")
     return bool(len(distinct) and numeric.all())
 
@@ -60,6 +70,7 @@ def numbers(column: pd.Series, decimal: str) -> np.ndarray:
 
 def features(table: pd.DataFrame, categorical: Collection[str], decimal: str | None) -> dict[str, np.ndarray]:
     """Numbers, with their mean for an absent one and a column that marks it; true and false; one-hot categories."""
+    table = table.assign(**{name: _uniform(table[name]) for name in table})
     truths = [name for name in table if table[name].drop_duplicates().str.casefold().isin(["true", "false", ""]).all()]
     table = table.assign(**{name: table[name].str.casefold().replace({"true": "1", "false": "0"}) for name in truths})
     numeric = [name for name in table if name not in categorical and is_numeric(table[name])]

@@ -175,6 +175,10 @@ def read_graph(
         )
         key = _named(table, id)[0] if id else _column(table, *unnamed_first)
         ids, target = _node_ids(table, key), _named(table, label)[0] if label else _column(table, "label")
+        if plain_name(ids[-1]) in ("total", "sum", "grandtotal") and not links.isin([ids[-1]]).any(axis=None):
+            raise ValueError(
+                f"{table.index[-1]} looks like a row of totals. Remove it or, if it is a node, move it up."
+            )
         y, class_names = columns.classes(table[target]) if target else (np.full(len(ids), -1), [])
         unused = (key, target, "", _column(table, "label"))  # Gephi's Label is a caption
         usual = [name for name in table if name not in unused and not table[name].equals(table[key])]
