@@ -70,18 +70,24 @@ def numbers(column: pd.Series, decimal: str) -> np.ndarray:
 
 def features(table: pd.DataFrame, categorical: Collection[str], decimal: str | None) -> dict[str, np.ndarray]:
     """Numbers, with their mean for an absent one and a column that marks it; true and false; one-hot categories."""
-    table = table.assign(**{name: _uniform(table[name]) for name in table})
-    truths = [name for name in table if table[name].drop_duplicates().str.casefold().isin(["true", "false", ""]).all()]
-    table = table.assign(**{name: table[name].str.casefold().replace({"true": "1", "false": "0"}) for name in truths})
-    numeric = [name for name in table if name not in categorical and is_numeric(table[name])]
-    mark, found = decimal or decimal_mark([table[name] for name in numeric]), {}
+    # A table of word counts has thousands of columns, and none of them needs what follows.
+    counts = {
+        name for name, own in table.items() if name not in categorical and all(map(str.isdecimal, set(own.tolist())))
+    }
+    texts = {name: _uniform(table[name]) for name in table if name not in counts}
+    for name, own in texts.items():
+        if own.drop_duplicates().str.casefold().isin(["true", "false", ""]).all():
+            texts[name] = own.str.casefold().replace({"true": "1", "false": "0"})
+    numeric = [name for name, own in texts.items() if name not in categorical and is_numeric(own)]
+    mark, found = decimal or decimal_mark([texts[name] for name in numeric]), {}
     for name in table:
-        if name in numeric:
-            absent = np.isnan(values := numbers(table[name], mark))
+        if name in counts or name in numeric:
+            values = table[name].to_numpy(np.float32) if name in counts else numbers(texts[name], mark)
+            absent = np.isnan(values)
             found[name] = np.where(absent, values[~absent].mean(), values)
             found |= {f"{name} is missing": absent} if absent.any() else {}
             continue
-        codes, values = pd.factorize(table[name].replace("", None), sort=True)
+        codes, values = pd.factorize(texts[name].replace("", None), sort=True)
         if name not in categorical and len(values) > min(MAX_CATEGORIES, max(FEW, len(table) // 2)):
             warnings.warn(
                 f"The column {name!r} is left out: its {len(values)} different texts look like names. "

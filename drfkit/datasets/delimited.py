@@ -22,7 +22,7 @@ def plain_name(name: object) -> str:
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := list(map(str.strip, cells))):
             yield reader.line_num, cells
 
 
@@ -72,7 +72,7 @@ def read_table(source: Any, is_header: Callable[[Collection[str]], bool], wanted
         except (OSError, csv.Error, LookupError) as error:
             raise ValueError(str(error)) from None
     table = table.rename(columns=lambda name: re.sub(r"^Unnamed: \d+$", "", name))
-    table = table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
+    table = table.loc[:, [bool(name) or any(own) for name, own in table.items()]]
     if (repeated := table.columns.map(plain_name).duplicated()).any():
         raise ValueError(f"two columns are called {table.columns[repeated][0]!r}.")
     return table

@@ -180,8 +180,8 @@ def read_graph(
                 f"{table.index[-1]} looks like a row of totals. Remove it or, if it is a node, move it up."
             )
         y, class_names = columns.classes(table[target]) if target else (np.full(len(ids), -1), [])
-        unused = (key, target, "", _column(table, "label"))  # Gephi's Label is a caption
-        usual = [name for name in table if name not in unused and not table[name].equals(table[key])]
+        keys, unused = ids.tolist(), (key, target, "", _column(table, "label"))  # Gephi's Label is a caption
+        usual = [name for name in table if name not in unused and table[name].tolist() != keys]
         if target in (used := usual if features is None else _named(table, features)):
             raise ValueError(f"the label {target!r} cannot also be a feature.")
         known = like.names.get("features", []) if like else []

@@ -24,6 +24,7 @@ class Origin(StrEnum):
 
 SMOOTH = Layer("first_order", "sys_norm", "sum", "none")
 COUNT = Layer("first_order", "non_norm", "sum", "none")
+MEAN = Layer("first_order", "non_norm", "mean", "none")
 SAGE = Layer("first_order", "non_norm", "mean", "concat")
 
 # Each with its depth (the shallowest or the deepest on offer), and the model that it resembles.
@@ -41,9 +42,9 @@ MEMBERS = (
 # For a set of graphs. Those that are not plain are coupled.
 GRAPH_MEMBERS = (
     (SMOOTH, min, "first", Origin.PLAIN),  # no edges
-    (COUNT, min, "concat", Origin.PLAIN),  # counts of what lies within reach
+    (MEAN, min, "concat", Origin.PLAIN),  # SIGN
     (COUNT, max, "concat", Origin.STANDARD),  # GIN
-    (SAGE, min, "concat", Origin.STANDARD),  # GraphSAGE
+    (COUNT._replace(combination="concat"), min, "concat", Origin.STANDARD),  # GraphConv
 )
 DRAWS = 3  # at each depth: a one-shot search costs about two trainings, and its retraining a third
 

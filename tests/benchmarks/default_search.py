@@ -1,7 +1,7 @@
 """The default search against every baseline: python -m tests.benchmarks.default_search [WORD ...]
 
-Words select cases by name. The generated graphs are not those that the defaults were settled on. Cora and MUTAG are,
-and need `DRFKIT_DATA`. To save time, every model stops after half its usual patience.
+Words select cases by name. The defaults were settled on Cora, MUTAG and these generated sets of graphs, but on other
+generated single graphs. Real data needs `DRFKIT_DATA`. To save time, every model stops after half its usual patience.
 """
 
 import sys
