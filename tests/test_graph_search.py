@@ -136,6 +136,26 @@ def test_regression_multilabel_and_unlabelled_graphs():
     assert (result.metric, result.predict().shape) == ("ap", (100, 3))
 
 
+@pytest.mark.parametrize(
+    ("rows", "metric", "kind"),
+    [
+        ([0.0, 1.0, 2.0], None, "class"),
+        ([0.0, 1.0, 2.0], "mae", "regression"),
+        ([0.5, 1.0], None, "regression"),
+        ([[[0, 5]]], None, "regression"),
+    ],
+)
+def test_the_targets_say_what_kind_of_task_it_is(rows, metric, kind):
+    data = [Data(**own.to_dict() | {"y": torch.tensor(rows[i % len(rows)])}) for i, own in enumerate(some())]
+    assert GraphTask(data, None, 0, "cpu", metric).kind == kind
+
+
+def test_a_record_says_what_stood_in_for_features_and_how_it_was_computed(tmp_path):
+    plans.graph_classification(out=tmp_path, models="gcn").run()
+    runs = drfkit.load_runs(tmp_path)[["inputs", "kernels", "deterministic"]]
+    assert runs.to_numpy().tolist() == [["features", "numba", True], ["one-hot degree", "numba", True]]
+
+
 def test_an_interrupted_search_resumes_exactly(tmp_path, monkeypatch):
     expected, epoch, calls = drfkit.search(some(), **SHORT), mini_batch.Trainer._epoch, []
 
@@ -152,6 +172,7 @@ def test_an_interrupted_search_resumes_exactly(tmp_path, monkeypatch):
             drfkit.search(some(), checkpoints=tmp_path, **SHORT)
     pd.testing.assert_frame_equal(drfkit.search(some(), checkpoints=tmp_path, **SHORT).candidates, expected.candidates)
     assert len(calls) == 2 + 3 * (1 + len(expected.candidates))
+    assert not drfkit.search(some("colours"), checkpoints=tmp_path, **SHORT).candidates.equals(expected.candidates)
 
 
 def test_ten_folds_are_stratified_and_test_each_graph_once():
@@ -209,7 +230,7 @@ def changed(number, **fields):
         (changed(1, edge_index=torch.tensor([[0], [99]])), {}, "Graph 1: edge_index has an edge at node 99"),
         (changed(0, y=torch.arange(5)), {}, "one label for each graph"),
         (some()[::2], {}, "only one class"),
-        (some(), {"metric": "mae"}, "Unknown metric"),
+        (some(), {"metric": "ap"}, "Unknown metric"),
         (some(), {"split": "given"}, "no split of its own"),
         (some(), {"split": PARTS | {"val": [0]}}, "another part"),
         (drfkit.load("demo_nodes"), {}, "a label a graph"),

@@ -1,3 +1,6 @@
+import tracemalloc
+
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.linalg
@@ -162,3 +165,23 @@ def test_a_batch_must_be_sorted_and_keep_its_graphs_apart():
         rewiring.knn(torch.ones(3, 2), 1, torch.tensor([0, 1, 0]))
     with pytest.raises(ValueError, match="different graphs"):
         encodings.random_walk(path(3), 3, 2, batch=torch.tensor([0, 0, 1]))
+
+
+@pytest.mark.parametrize("kernel", ["ppr", "heat"])
+def test_approximate_diffusion_passes_over_an_isolated_node(kernel):
+    edges = torch.tensor([edge for edge in nx.karate_club_graph().edges() if 5 not in edge]).T
+    exact, local = (rewiring.diffusion(edges, 34, 33, kernel, exact=flag) for flag in (True, False))
+    assert 5 not in local
+    assert sorted(local.T.tolist()) == sorted(exact.T.tolist())
+
+
+@pytest.mark.parametrize("compute", [encodings.random_walk, rewiring.diffusion])
+def test_memory_stays_far_below_a_dense_matrix_and_flat_across_calls(compute):
+    edges = generate(2000, 0.5).edge_index
+    compute(edges, 2000, 20)
+    tracemalloc.start()
+    for _ in range(3):
+        compute(edges, 2000, 20)
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (held < 1e5, peak < 4 * 2000**2 / 3) == (True, True)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import checks
+from .columns import FEW
 from .graph_set import PARTS, GraphSet, flatten
 
 
@@ -44,13 +45,15 @@ def _target(y: Any) -> np.ndarray:
     return y.detach().cpu().double().numpy().reshape(1, -1)
 
 
-def _task_of(y: np.ndarray, whole: bool) -> str:
-    """Whole numbers are classes if their type says so, or if they are only 0 and 1. Columns of those are multilabel."""
-    binary = np.isin(y[~np.isnan(y)], (0, 1)).all()
-    return "regression" if not (binary or whole) else "class" if y.shape[1] == 1 else "multilabel"
+def _task_of(y: np.ndarray, integers: bool) -> str:
+    """Classes are integers, or a few whole numbers. Several columns of zeros and ones are multilabel."""
+    codes = np.isin(y[~np.isnan(y)], range(-1, FEW if y.shape[1] == 1 else 2)).all()
+    return (
+        "regression" if not (codes or (integers and y.shape[1] == 1)) else "class" if y.shape[1] == 1 else "multilabel"
+    )
 
 
-def collect(data: Any) -> GraphSet:
+def collect(data: Any, regression: bool = False) -> GraphSet:
     """A data set's own split is kept if it has `splits`, or OGB's `get_idx_split`."""
     if isinstance(data, GraphSet) and data.task in ("nodes", "links"):
         raise ValueError(f"{data.name} labels {data.task}, but a search on a set of graphs needs a label a graph.")
@@ -73,7 +76,7 @@ def collect(data: Any) -> GraphSet:
     for name, members in (data.get_idx_split() if whole_ogb else getattr(data, "splits", {})).items():
         part[np.asarray(members)] = PARTS.index(name.replace("valid", "val"))
     tensors = flatten(graphs, part)
-    task = _task_of(tensors["y"].numpy(), checks.integral(data[0].y))
+    task = "regression" if regression else _task_of(tensors["y"].numpy(), checks.integral(data[0].y))
     if task == "class":
         tensors["y"] = tensors["y"][:, 0].nan_to_num(-1).long()
     elif task == "multilabel":

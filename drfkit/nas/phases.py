@@ -102,6 +102,11 @@ class GraphPhases:
         self.task, self.settings, self.checkpoints, self.inputs = task, settings, checkpoints, Inputs.of(task.graphs)
         self.graphs = functools.lru_cache(maxsize=1)(self._rewired)
 
+    @functools.cached_property
+    def _key(self) -> str:
+        arrays = [*(tensor.numpy() for tensor in self.task.graphs.tensors.values()), *self.task.parts.values()]
+        return fingerprint(self.settings.as_dict(), *(array.tobytes() for array in arrays))
+
     def _rewired(self, names: tuple[str, ...], weights: tuple[str, ...]) -> Neighbourhoods:
         graphs = self.task.graphs
         ends = np.flatnonzero(np.diff(graphs.tensors["nodes"].numpy()[:-1] // NODES_AT_ONCE)) + 1
@@ -122,7 +127,9 @@ class GraphPhases:
         def build(*_: Any) -> GraphMpnnDRF:
             return self.model(seed, architecture, space=space, **supernet)
 
-        checkpoint = self.checkpoints and self.checkpoints / f"{fingerprint(seed, architecture, supernet)}.pt"
+        checkpoint = (
+            self.checkpoints and self.checkpoints / f"{fingerprint(self._key, seed, architecture, supernet)}.pt"
+        )
         by_merit, graphs = self.settings.by_merit and bool(architecture), self.graphs(space.neighbours, space.weights)
         return self.task.fit(build, seed, self.settings.for_trainer(), graphs, by_merit, checkpoint)
 

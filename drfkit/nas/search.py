@@ -30,7 +30,7 @@ def search(
     space: Space | Mapping[str, Any] | None = None,
     architecture: Architecture | str | None = None,
     device: str | torch.device = "auto",
-    checkpoints: Path | None = None,
+    checkpoints: str | Path | None = None,
     **settings: Any,
 ) -> SearchResult:
     """Search MpnnDRF's space once for each seed, to label the nodes of one graph or the graphs of a set.
@@ -43,7 +43,7 @@ def search(
                    standard members of the space; "standard" and "random" are controls that search nothing
     space:         a `Space`, or a dict of the dimensions to restrict
     architecture:  train just this one, as in "first_order/sys_norm/sum/none x4 -> gpr"
-    checkpoints:   on a set of graphs, a folder of this call's own from which it resumes
+    checkpoints:   on a set of graphs, a folder from which the same call resumes
     settings:      epochs and patience (per phase), lr, weight_decay, hidden, dropout, width, k, tau;
                    on a set of graphs also batch and metric
 
@@ -56,7 +56,11 @@ def search(
     named: dict[str, Any] = {"strategy": strategy, "layers": layers, "space": space, "architecture": architecture}
     config = kind(**named, **{checks.known("setting", name, legal): value for name, value in settings.items()})
     if isinstance(config, GraphSearch):
-        return _search(GraphPhases(GraphTask(data, split, seeds, device, config.metric), config, checkpoints))
+        return _search(
+            GraphPhases(
+                GraphTask(data, split, seeds, device, config.metric), config, Path(checkpoints) if checkpoints else None
+            )
+        )
     return _search(NodePhases(NodeTask(data, split, seeds, device), config))  # type: ignore[arg-type]
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .. import datasets
 from ..runs import Cell
 from .plan import DEMO_GRAPHS, DEMO_SETS, PAPER_GRAPHS, PAPER_SETS, REAL_GRAPHS, Entry, Plan, graphs_for
 from .request import Request, choose
@@ -15,5 +16,7 @@ def receptive_fields(**parameters: Any) -> Plan:
         request, (*PAPER_GRAPHS, *PAPER_SETS), (*REAL_GRAPHS, *PAPER_SETS), (*DEMO_GRAPHS, *DEMO_SETS)
     )
     wanted = [name for name in graphs if set(tables) & ({"8"} if name in sets else {"2", "7"})]
+    if not (request.tables or request.datasets):  # the sets of Table 8 are counted if they are there
+        wanted = [name for name in wanted if name not in sets or not datasets.missing_files(name)]
     entries = [Entry("", "", Cell("statistics", name, {}), (0,), name in wanted, name, "") for name in shown]
     return Plan("receptive_fields", request, entries, "Every count is exact; nothing is trained.")

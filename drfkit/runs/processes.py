@@ -44,7 +44,7 @@ def in_processes(count: int, worker: Worker, jobs: list[Job]) -> Iterator[Outcom
             left.remove(outcome.job)
             yield outcome
 
-    left = list(jobs)
+    left, worker = list(jobs), dataclasses.replace(worker, out=worker.out.absolute())  # joblib reuses processes
     with tempfile.TemporaryDirectory() as seats:
         while left:
             try:

@@ -47,7 +47,7 @@ class GraphTask:
     def __init__(
         self, data: Any, split: Any, seeds: int | Iterable[int], device: str | torch.device, metric: str | None = None
     ) -> None:
-        self.device, self.graphs = checks.device(device), collect(data)
+        self.device, self.graphs = checks.device(device), collect(data, regression=metric == "mae")
         self.seconds = 0.0  # of training, over all sittings if runs were resumed
         self.ids, classes = (data.ids, data.class_names) if isinstance(data, GraphSet) else (None, None)
         self.names = {"classes": classes} if classes else {}
@@ -57,7 +57,7 @@ class GraphTask:
         if self.kind == "class" and self.y.max() >= MAX_CLASSES:
             raise ValueError(
                 f"An integer y holds class numbers below {MAX_CLASSES}, but one is {self.y.max()}. "
-                "For a regression, pass y.float()."
+                "For a regression, pass metric='mae'."
             )
         if self.ids:  # a subset keeps its whole set's attributes
             self.ids = [self.ids[number] for number in data.indices()]
