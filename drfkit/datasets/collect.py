@@ -47,10 +47,10 @@ def _target(y: Any) -> np.ndarray:
 
 def _task_of(y: np.ndarray, integers: bool) -> str:
     """Classes are integers, or a few whole numbers. Several columns of zeros and ones are multilabel."""
-    codes = np.isin(y[~np.isnan(y)], range(-1, FEW if y.shape[1] == 1 else 2)).all()
-    return (
-        "regression" if not (codes or (integers and y.shape[1] == 1)) else "class" if y.shape[1] == 1 else "multilabel"
-    )
+    known = y[~np.isnan(y)]
+    if y.shape[1] > 1:
+        return "multilabel" if np.isin(known, (-1, 0, 1)).all() else "regression"
+    return "class" if integers or np.isin(known, range(-1, FEW)).all() else "regression"
 
 
 def collect(data: Any, regression: bool = False) -> GraphSet:

@@ -1,7 +1,7 @@
 """Named parts, built in or added by the user."""
 
-import inspect
 import re
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
@@ -28,7 +28,7 @@ class Registry(Generic[T]):
         def add(given: Any) -> Any:
             # Names ignore case, and registering again replaces, as running a notebook cell again should.
             self.entries = {other: kept for other, kept in self.entries.items() if other.lower() != name.lower()}
-            self.entries[name], self.files[name] = entry_of(given), inspect.stack(0)[1].filename
+            self.entries[name], self.files[name] = entry_of(given), sys._getframe(1).f_code.co_filename
             return given
 
         return add

@@ -65,6 +65,7 @@ def beside_pyg(words):
 
     inputs = {name: [bare(drfkit.load(name))] for name in ("Cora", "PubMed")}
     inputs["molecules"] = [bare(graph) for graph in drfkit.load("molhiv")[:1000]]
+    gdc("ppr", False, alpha=0.15, eps=1e-4)(inputs["Cora"][0])  # compiles
     for name, (ours, theirs) in OPERATIONS.items():
         theirs(inputs["molecules"][0])
         for title, graphs in inputs.items():
