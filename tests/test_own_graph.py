@@ -197,6 +197,12 @@ def test_diagnose_finds_the_bridge_of_a_barbell(exact_up_to, monkeypatch):
     assert "x5&lt;" in found._repr_html_()
 
 
+def test_a_sampled_source_is_not_taken_for_a_bottleneck(monkeypatch):
+    monkeypatch.setattr(diagnosis, "EDGE_VISITS", 0)
+    graph = nx.star_graph(300)
+    assert max(diagnosis._busiest(graph).values()) < 2 * max(nx.edge_betweenness_centrality(graph).values())
+
+
 @settings(max_examples=8)
 @given(graphs(6))
 def test_diagnose_takes_any_graph(graph):

@@ -44,10 +44,10 @@ CAPTIONS = {
         "The pairs with the longest commute time, each node once. A network must be deep or strong to mix them. "
         f"Above {ALL_PAIRS_UP_TO:,} nodes, only pairs that are many hops apart are tried.",
     ),
-    "edges": ("Bottleneck edges", "The share of all shortest paths that cross the edge, estimated on a large graph."),
+    "edges": ("Bottleneck edges", "The share of all shortest paths that cross the edge, roughly on a large graph."),
     "depth": (
         "Smoothing and squashing with depth",
-        f"One GCN at each depth. MAD near 0 is over-smoothed. I_Group, from {INFLUENCE_SAMPLES} nodes, is the share "
+        f"One GCN of width 16 at each depth. MAD near 0 is over-smoothed. I_Group, from {INFLUENCE_SAMPLES} nodes, is the share "
         "of a node's influence that comes from its own class.",
     ),
 }
@@ -120,6 +120,15 @@ def _worst_pairs(a: sp.csr_array, edge_index: torch.Tensor, hops: np.ndarray) ->
     return worst
 
 
+def _busiest(graph: nx.Graph) -> dict[tuple[int, int], float]:
+    """A sample of sources overrates the edges beside them, so an edge gets the lesser of two samples' estimates."""
+    sources = max(4, EDGE_VISITS // max(1, 4 * graph.number_of_edges()))
+    samples = [(None, 0)] if 2 * sources >= len(graph) else [(sources, 0), (sources, 1)]
+    loads = [nx.edge_betweenness_centrality(graph, count, seed=seed) for count, seed in samples]
+    least = {edge: min(load[edge] for load in loads) for edge in loads[0]}
+    return {edge: least[edge] for edge in sorted(least, key=lambda edge: -round(least[edge], 12))[:WORST]}
+
+
 def _around(graph: nx.Graph, seeds: list[int]) -> nx.Graph:
     """The nodes nearest to the seeds, which in a small, connected graph are all."""
     nearest = (node for layer in nx.bfs_layers(graph, seeds or [0]) for node in layer)
@@ -130,7 +139,10 @@ def _depths(data: Data, depths: tuple[int, ...], epochs: int) -> pd.DataFrame:
     rows = []
     for depth in depths:
         model = {"kind": "gcn", "neighbours": "first_order", "layers": depth}
-        settings = vars(Training(epochs=epochs, patience=30)) | {"model": model, "samples": INFLUENCE_SAMPLES}
+        settings = vars(Training(epochs=epochs, patience=30, hidden=16)) | {
+            "model": model,
+            "samples": INFLUENCE_SAMPLES,
+        }
         (result,) = node_methods.results("depth_study", data, [0], "cpu", settings | {"split": "stratified"})
         rows.append((depth, *(float(result["scores"][name]) for name in ("val", "mad", "i_group"))))
     return pd.DataFrame(rows, columns=["layers", "validation accuracy", "MAD", "I_Group"])
@@ -152,16 +164,12 @@ def diagnose(data: Data, depths: tuple[int, ...] = (1, 2, 4, 8), epochs: int = 1
     hops = shortest_path(a, unweighted=True, indices=sources)
     network = nx.from_scipy_sparse_array(a)
     network.remove_edges_from(list(nx.selfloop_edges(network)))
-    sampled = max(8, EDGE_VISITS // max(1, a.nnz))
-    load = nx.edge_betweenness_centrality(network, sampled if sampled < n else None, seed=0)
-    edges, pairs = (
-        sorted(load, key=lambda edge: -round(load[edge], 12))[:WORST],
-        _worst_pairs(a, graph.edge_index, hops),
-    )
+    load, pairs = _busiest(network), _worst_pairs(a, graph.edge_index, hops)
+    edges = list(load)
     paths = [nx.shortest_path(network, u, v) for u, v, _ in pairs]
 
     sizes = np.bincount(y[y >= 0])
-    counts = {"nodes": n, "edges": len(load), "components": connected_components(a, directed=False)[0]}
+    counts = {"nodes": n, "edges": network.number_of_edges(), "components": connected_components(a, directed=False)[0]}
     counts |= {"isolated": nx.number_of_isolates(network), "features": data.num_features}
     counts |= {"labelled": sizes.sum(), "classes": (sizes > 0).sum()}
     trainable = (sizes > 0).sum() > 1 and sizes.max() >= 4 and depths

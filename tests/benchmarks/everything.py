@@ -1,4 +1,4 @@
-"""Every public function, on a generated input and one ten times larger: python -m tests.benchmarks.everything [commands]
+"""Every public function, on an input and one ten times larger: python -m tests.benchmarks.everything [commands]
 
 `commands` times the command line instead, each in a fresh process. Rewirings are never read from the cache.
 """
