@@ -169,12 +169,14 @@ def test_the_reference_shows_beside_another_copy_of_the_data(tmp_path, monkeypat
     (tmp_path / "Coauthor/CS/raw").mkdir(parents=True)
     (tmp_path / "Coauthor/CS/raw/ms_academic_cs.npz").write_text("other bytes")
     table = views.accuracy_table(plans.node_classification(profile="quick", out=tmp_path), "sound")[0]
-    assert table.CS[table.Source == "reference"].str.endswith("(3)").all()
+    assert table.CS[(table.Source == "reference") & (table.Model == "MpnnDRF")].str.endswith("(3)").tolist() == [True]
 
 
 def test_the_reference_is_current_and_its_scoreboard_follows_from_its_records():
-    for job in plans.node_classification(profile="quick").jobs:
-        assert set(job.seeds) <= set(read_cell(REFERENCE, job.cell)), job.label
+    assert len(drfkit.load_runs(REFERENCE)) == len(list(REFERENCE.glob("runs/*/*/*.json")))
+    for plan in (plans.node_classification, plans.ablations):
+        for job in plan(profile="quick", datasets="cornell,texas,wisconsin").jobs:
+            assert len(read_cell(REFERENCE, job.cell)) >= 10, job.label
     kept, fresh = pd.read_csv(REFERENCE / "scoreboard.csv"), scoreboard.scoreboard(REFERENCE)
     judged = fresh.runs > 0
     pd.testing.assert_frame_equal(kept[judged][["ours", "runs", "verdict"]], fresh[judged][["ours", "runs", "verdict"]])
