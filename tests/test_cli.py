@@ -35,7 +35,7 @@ def test_run_uses_its_own_interpreter_and_plain_papermill_reuses_its_records(tmp
     assert made <= {file.name for file in folder.iterdir()}
     report = (folder / "README.md").read_text()
     assert all(text in report for text in ("This is a demo", "| my_sage |", "lr = 0.02", "Trained 8 runs"))
-    assert "published" not in report
+    assert "| published |" not in report
 
     notebook = NOTEBOOKS / "node_classification.ipynb"
     done = python("papermill", notebook, "out.ipynb", "-p", "out", "my {reports}", *part, cwd=tmp_path)

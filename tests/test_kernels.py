@@ -63,7 +63,7 @@ def test_project(r, features, hidden, n):
 
 @pytest.mark.parametrize("aggregation", [2, 3])
 def test_ties_under_max_and_min_share_the_gradient(aggregation):
-    graphs = Neighbourhoods([torch.tensor([[1, 2], [0, 0]])], {}, 3)
+    graphs = Neighbourhoods.of([torch.tensor([[1, 2], [0, 0]])], {}, [3])
     choice = torch.tensor([[0, 0, aggregation]]).numpy()
     for dtype in (torch.float32, torch.float64):
         h, weights = torch.zeros(1, 1, 3, dtype=dtype, requires_grad=True), torch.zeros(1, 2, 2, dtype=dtype)

@@ -85,7 +85,7 @@ def test_the_depth_models_equal_pygs_layers(kind):
     data = drfkit.datasets.generate(40, 0.5, features=8)
     ours = DepthModel(8, 4, kind, layers=3 if kind == "appnp" else 1, hidden=6, dropout=0.5, beta=0.2).eval()
     if kind == "appnp":
-        expected = APPNP(3, 0.2)(ours.encoder(data.x, None), data.edge_index)
+        expected = APPNP(3, 0.2)(ours.encoder(data.x), data.edge_index)
     elif kind == "gcn":
         layer = GCNConv(8, 4)
         layer.lin.weight.data = ours.weights[0]

@@ -153,7 +153,7 @@ def test_a_resident_epoch_neither_reads_from_its_device_nor_copies_to_it(monkeyp
 def test_the_device_check_measures_a_small_error_and_sees_a_large_one(monkeypatch):
     from drfkit.kernels.gpu import hops
 
-    found = device_check.check(DEVICE, nodes=12, seeds=1, epochs=1, layers=2)
+    found = device_check.check(DEVICE, nodes=20, seeds=1, epochs=1, layers=2)
     assert max(found[name]["error"] for name in ("search", "drew")) < 1e-3
     monkeypatch.setattr(hops, "EPS", 1.0)
     data, model = drfkit.HopShells(1)(generate(12, 0.5, features=4)), drfkit.DRew("gin", 4, 1).to(DEVICE)

@@ -78,7 +78,10 @@ class SearchResult:
             return pd.DataFrame(table | part)
         names = task.names.get("classes") or range(task.y.max() + 1)
         words = np.array([*names, ""], object)
-        shares = {f"p({name})": own for name, own in zip(names, self.predict_proba(seed).T.numpy(), strict=False)}
+        shares = {
+            f"p({name})": own
+            for name, own in zip(names, self.predict_proba(seed).T.double().numpy().round(6), strict=False)
+        }
         return pd.DataFrame(
             table | {"predicted": words[predicted], "label": words[task.y.clip(min=-1)]} | part | shares
         )
