@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lab
+.PHONY: run test unit notebooks lab
 
 run: .venv/installed
 	$(BIN)/drfkit run
@@ -10,10 +10,16 @@ test: .venv/testable
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
-	@# On copies, so that every notebook trains afresh and leaves nothing behind.
+	$(MAKE) --jobs 2 --output-sync=target unit notebooks
+
+# Side by side, so neither may spin on the other's core.
+unit:
+	OMP_WAIT_POLICY=passive $(BIN)/pytest
+
+# On copies, so that every notebook trains afresh and leaves nothing behind.
+notebooks:
 	copies=$$(mktemp -d) && trap 'rm -r "$$copies"' EXIT && cp notebooks/*.ipynb "$$copies" && \
-		DRFKIT_CACHE="$$copies/cache" $(BIN)/pytest --nbval-lax --nbval-current-env "$$copies"
+		OMP_NUM_THREADS=1 DRFKIT_CACHE="$$copies/cache" $(BIN)/pytest --nbval-lax --nbval-current-env "$$copies"
 
 lab: .venv/installed
 	$(BIN)/jupyter lab notebooks

@@ -124,7 +124,7 @@ def data(
 
     with _plain_errors():
         sources = {name: own for name, own in datasets.CATALOGUE.items() if isinstance(own, datasets.Source)}
-        named, problems = [checks.known("data set", name, sources) for name in names or ()], []
+        named, problems = [checks.known("data set", datasets.canonical(name), sources) for name in names or ()], []
         for name in named or sources:
             source = sources[name]
             try:

@@ -261,6 +261,6 @@ def test_the_tu_reader_equals_pygs(name, stem):
 
 @real_data
 def test_molhiv_is_read_from_its_raw_tables():
-    data = drfkit.load("molhiv")
+    data = drfkit.load("ogbg-molhiv")
     assert [len(part) for part in data.splits.values()] == [32901, 4113, 4113]
     assert (int(data.tensors["y"].sum()), data[0].x.shape[1], data[0].edge_attr.shape[1]) == (1443, 9, 3)

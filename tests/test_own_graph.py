@@ -180,7 +180,7 @@ def test_molecules_keep_their_labels_when_one_cannot_be_read(read):
     )
     table = drfkit.search(data, layers=2, epochs=30, strategy="standard", lr=0.02).predictions()
     assert table.iloc[-1][["id", "predicted", "label"]].tolist() == ["new", "wet", ""]
-    assert read("smiles,logp\nCC,1.5\nCO,-0.25\n", None).task == "regression"
+    assert read("smiles,source,target\nCC,lab,1.5\nCO,lab,-0.25\n", None).task == "regression"
 
 
 @pytest.mark.parametrize("exact_up_to", [100, 5])

@@ -1,6 +1,6 @@
 """Real benchmark data, generated graphs for demos and tests, and the ways to split a graph's nodes."""
 
-from .catalogue import CATALOGUE, load, missing_files, require, title
+from .catalogue import CATALOGUE, canonical, load, missing_files, require, title
 from .generated import generate
 from .graph_set import GraphSet
 from .source import MissingData, Source
@@ -15,6 +15,7 @@ __all__ = [
     "GraphSet",
     "MissingData",
     "Source",
+    "canonical",
     "generate",
     "labels",
     "load",

@@ -10,6 +10,7 @@ from . import classification, generated, lrgb, nodes, qm9, zinc
 from .graph_set import GraphSet
 from .source import MissingData, Recipe, Source, Tensors
 
+ALIASES = {"d&d": "dd", "imdb-binary": "imdb-b", "imdb-multi": "imdb-m", "ogbg-molhiv": "molhiv"}
 RING_SIZES = (*range(10, 21, 2), *range(24, 41, 4), 50, 60, 70)
 
 
@@ -34,6 +35,11 @@ _EVERY: list[Source | Recipe] = [
     ),
 ]
 CATALOGUE = {source.name: source for source in _EVERY}
+
+
+def canonical(name: str) -> str:
+    """drfkit's name for a data set that its publisher calls otherwise; any other name as it is."""
+    return ALIASES.get(str(name).lower().replace("_", "-"), name)
 
 
 def title(name: str) -> str:
@@ -63,7 +69,7 @@ def load(name: str) -> Data | GraphSet:
     One graph comes with its published masks, if any; several splits are their columns. Its `edge_index` is
     undirected, and `raw_edge_index` has the edges as published.
     """
-    source = CATALOGUE[checks.known("data set", name, CATALOGUE)]
+    source = CATALOGUE[checks.known("data set", canonical(name), CATALOGUE)]
     tensors = source.tensors()
     if source.task == "graph":
         return nodes.as_graph(tensors)

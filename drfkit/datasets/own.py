@@ -153,7 +153,7 @@ def read_graph(
             edges, lambda row: "smiles" in row or any(set(p) <= set(row) for p in pairs), wanted, encoding
         )
         pair = next((pair for pair in pairs if all(_column(table, end) for end in pair)), None)
-        if pair is None:
+        if pair is None or (nodes is None and not ends and _column(table, "smiles")):
             return _molecules(table, label, id, categorical, decimal)
         links = table[_named(table, pair)]
         if len(loose := links.index[(links == "").any(axis=1)]):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import checks
+from ..datasets import canonical
 from ..locations import NOTEBOOKS
 from ..runs.plugins import load_plugin
 from ..runs.slurm import Slurm
@@ -118,7 +119,7 @@ class Request:
             raise ValueError(f"out must be a folder, but {folder} is a file.")
         how = [load_plugin(plugin) for plugin in items(plugins)], processes, Slurm(slurm) if slurm else None
         forced = checks.known("value for force", force, ("true", "false")) == "true"
-        parts = items(tables), items(datasets), items(models), items(targets), _seeds(seeds)
+        parts = items(tables), list(map(canonical, items(datasets))), items(models), items(targets), _seeds(seeds)
         return cls(
             checks.known("profile", profile, PROFILES), folder, device, *parts, changes, tag, forced, *how, modes
         )

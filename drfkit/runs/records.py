@@ -72,6 +72,7 @@ def read_record(path: Path) -> Record | None:
     try:
         record = json.loads(path.read_bytes())
         kinds = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
+        kinds |= {"method": str, "dataset": str, "data": str, "revisions": dict}
         if not all(isinstance(record[name], kind) for name, kind in kinds.items()):
             raise TypeError
     except (ValueError, KeyError, TypeError):
