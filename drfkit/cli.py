@@ -61,9 +61,7 @@ def _prepare(
     own = {name: {key: value for key, value in values.items() if key in declared[name]} for name in files}
     work = [(file, own[name], PLANS[name](**own[name])) for name, file in files.items()]
     for file, passed, plan in work:
-        if any(job.cell.method != "statistics" for job in plan.jobs) and (
-            lost := {"jobs", "slurm"} & {*values} - {*passed}
-        ):
+        if plan.jobs and (lost := {"jobs", "slurm"} & {*values} - {*passed}):  # a copy from before they existed
             raise ValueError(f"{file} has no parameter {lost.pop()}. Add jobs = 1 and slurm = None to its parameters.")
     return work
 

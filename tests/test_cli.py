@@ -74,7 +74,8 @@ def test_papermill_can_read_every_parameter(name):
     defaults = {}
     exec("".join(cell["source"]), {}, defaults)
     assert launch.declared_parameters(NOTEBOOKS / f"{name}.ipynb") == list(defaults)
-    assert PLANS[name](**defaults).notebook == name
+    assert (plan := PLANS[name](**defaults)).notebook == name
+    assert not plan.jobs or {"jobs", "slurm"} <= defaults.keys()
 
 
 def test_status_counts_runs_and_names_missing_data(tmp_path, monkeypatch):

@@ -47,8 +47,8 @@ CAPTIONS = {
     "edges": ("Bottleneck edges", "The share of all shortest paths that cross the edge, roughly on a large graph."),
     "depth": (
         "Smoothing and squashing with depth",
-        f"One GCN of width 16 at each depth. MAD near 0 is over-smoothed. I_Group, from {INFLUENCE_SAMPLES} nodes, is the share "
-        "of a node's influence that comes from its own class.",
+        f"One GCN of width 16 at each depth. MAD near 0 is over-smoothed. I_Group, from {INFLUENCE_SAMPLES} "
+        "nodes, is the share of a node's influence that comes from its own class.",
     ),
 }
 
