@@ -1,5 +1,6 @@
 """The `drfkit` command."""
 
+import gc
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,12 @@ Jobs = Annotated[int, typer.Option(help="Processes that share the cores, and wit
 Slurm = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Train on Slurm, with the settings in this TOML file.")
 ]
+
+
+def main() -> None:
+    """The command. Its imports make a million objects, which the collector need not keep visiting."""
+    gc.set_threshold(50_000)
+    app(prog_name="drfkit")
 
 
 @contextmanager

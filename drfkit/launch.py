@@ -11,6 +11,7 @@ from ipykernel.kernelspec import write_kernel_spec
 from traitlets.config import Config
 
 KERNEL = "drfkit-launcher"
+COLLECT_AFTER = 50_000  # new objects; at Python's 700, the collector takes a fifth of the imports' time
 
 
 def _literal(path: Path) -> str:
@@ -30,7 +31,8 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         # The kernel named python3 may belong to another environment.
         quiet = ["--IPKernelApp.log_level=CRITICAL"]  # or it reports its own shutdown as an error
-        write_kernel_spec(Path(folder) / "kernels" / KERNEL, extra_arguments=quiet)
+        patient = [f"--IPKernelApp.exec_lines=__import__('gc').set_threshold({COLLECT_AFTER})"]
+        write_kernel_spec(Path(folder) / "kernels" / KERNEL, extra_arguments=quiet + patient)
         os.environ["JUPYTER_PATH"] = folder
         sockets = {"transport": "ipc", "ip": f"{folder}/socket"} if os.name == "posix" else {}  # private, unlike ports
         try:
@@ -40,6 +42,7 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> str:
                 parameters,
                 kernel_name=KERNEL,
                 progress_bar=False,
+                request_save_on_cell_execute=False,
                 stdout_file=sys.stdout,
                 stderr_file=sys.stderr,
                 config=Config(KernelManager=Config(sockets)),

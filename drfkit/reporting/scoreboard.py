@@ -7,6 +7,7 @@ from types import ModuleType
 import pandas as pd
 
 from ..models.baselines import MODELS
+from ..runs.records import reading_once
 from ..storage import atomic, write_text
 from . import (
     ablations,
@@ -35,6 +36,7 @@ COLUMNS = (
 )
 
 
+@reading_once()
 @MODELS.built_in_only()
 def scoreboard(out: Path) -> pd.DataFrame:
     """A row for every published number. Demos, plugins and runs with changed settings never count."""
@@ -45,15 +47,17 @@ def scoreboard(out: Path) -> pd.DataFrame:
     return rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)
 
 
+@reading_once()
 @MODELS.built_in_only()
 def claims_table(out: Path, notebooks: Sequence[ModuleType]) -> pd.DataFrame:
     rows = [claim for notebook in notebooks for claim in notebook.claims(out)]
     return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])
 
 
+@reading_once()
 def write_scoreboard(out: Path) -> None:
     rows = scoreboard(out)
-    write_text(out / "scoreboard.csv", rows.to_csv(index=False, float_format="%.10g"))
+    numbers, text = out / "scoreboard.csv", rows.to_csv(index=False, float_format="%.10g")
     parts = ["# Scoreboard"]
     for work, notebooks in WORKS.items():
         parts += [f"## Claims of {work}", tables.markdown(claims_table(out, notebooks))]
@@ -62,9 +66,12 @@ def write_scoreboard(out: Path) -> None:
         ["dataset", "target", "model"]
     )
     if len(scores):
-        with atomic(out / "scoreboard.png") as temporary:
-            figures.ours_against_theirs(scores).savefig(temporary, format="png", dpi=130)
+        picture = out / "scoreboard.png"
+        if not (picture.exists() and numbers.exists() and numbers.read_bytes() == text.encode()):
+            with atomic(picture) as temporary:
+                figures.ours_against_theirs(scores).savefig(temporary, format="png", dpi=130)
         parts.append("![Our scores against the published ones](scoreboard.png)")
+    write_text(numbers, text)
 
     counts = pd.crosstab(rows.table, rows.verdict).rename_axis(columns=None).reset_index(names="Table")
     parts += ["## Published numbers", "[scoreboard.csv](scoreboard.csv) has a row for each.", tables.markdown(counts)]

@@ -3,10 +3,14 @@
 import functools
 import json
 import math
+import os
 import platform
 import shutil
 import subprocess
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -20,6 +24,8 @@ from .revisions import revisions
 FORMAT = 1
 
 Record = dict[str, Any]
+
+_read: ContextVar[dict[Any, dict[int, Record]]] = ContextVar("read")
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,22 @@ def read_cell(out: Path, cell: Cell, since: float = 0) -> dict[int, Record]:
 
     Any version of the data counts if it is absent, or when reading `REFERENCE`, which had its own copies.
     """
-    data = None if out is REFERENCE else datasets.CATALOGUE[cell.dataset].fingerprint()
-    pattern = cell.path(out, "*", data or "*")
-    paths = (path for path in sorted(pattern.parent.glob(pattern.name)) if not since or path.stat().st_mtime >= since)
-    return dict(sorted({record["seed"]: record for record in map(read_record, paths) if record}.items()))
+    key, read = (out, out is REFERENCE, repr(cell)), _read.get({})
+    if key not in read:
+        data = None if out is REFERENCE else datasets.CATALOGUE[cell.dataset].fingerprint()
+        pattern = cell.path(out, "*", data or "*")
+        names, start = os.listdir(pattern.parent) if pattern.parent.is_dir() else [], pattern.name.partition("*")[0]
+        paths = [pattern.parent / name for name in sorted(names) if name.startswith(start) and name.endswith(".json")]
+        records = (read_record(path) for path in paths if not since or path.stat().st_mtime >= since)
+        read[key] = dict(sorted({record["seed"]: record for record in records if record}.items()))
+    return read[key]
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """While nothing is trained, views that share a cell need not each read it."""
+    token = _read.set(_read.get({}))
+    try:
+        yield
+    finally:
+        _read.reset(token)
