@@ -1,7 +1,10 @@
 """The `drfkit` command."""
 
+import atexit
 import gc
+import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,9 +35,20 @@ Slurm = Annotated[
 
 
 def main() -> None:
-    """The command. Its imports make a million objects, which the collector need not keep visiting."""
+    """The command, in the haste that `launch.HASTE` gives a kernel."""
+
+    def leave() -> None:
+        sys.stdout.flush()
+        os._exit(status)
+
+    status = 1
     gc.set_threshold(50_000)
-    app(prog_name="drfkit")
+    atexit.register(leave)  # the first to be registered runs last
+    try:
+        app(prog_name="drfkit")
+    except SystemExit as end:
+        status = int(end.code or 0)
+        raise
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from ipykernel.kernelspec import write_kernel_spec
 from traitlets.config import Config
 
 KERNEL = "drfkit-launcher"
-COLLECT_AFTER = 50_000  # new objects; at Python's 700, the collector takes a fifth of the imports' time
+# Python otherwise spends seconds collecting garbage during the imports, and as many taking torch apart at exit.
+HASTE = "__import__('gc').set_threshold(50_000); __import__('atexit').register(__import__('os')._exit, 0)"
 
 
 def _literal(path: Path) -> str:
@@ -31,8 +32,9 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         # The kernel named python3 may belong to another environment.
         quiet = ["--IPKernelApp.log_level=CRITICAL"]  # or it reports its own shutdown as an error
-        patient = [f"--IPKernelApp.exec_lines=__import__('gc').set_threshold({COLLECT_AFTER})"]
-        write_kernel_spec(Path(folder) / "kernels" / KERNEL, extra_arguments=quiet + patient)
+        write_kernel_spec(
+            Path(folder) / "kernels" / KERNEL, extra_arguments=[*quiet, f"--IPKernelApp.exec_lines={HASTE}"]
+        )
         os.environ["JUPYTER_PATH"] = folder
         sockets = {"transport": "ipc", "ip": f"{folder}/socket"} if os.name == "posix" else {}  # private, unlike ports
         try:
