@@ -15,7 +15,9 @@ RULE = """\
   fails under the published protocol.
 - `reduced budget`: we ran less than the published protocol, so the gap is shown but not judged. Times read
   so too, since they come from other hardware.
-- `not run`: there is no current record. `no data`: nor are the raw files present."""
+- `not run`: there is no current record. `no data`: nor are the raw files present.
+
+Where a model is set against the best of several rivals, that rival is picked by its test score, which favours it."""
 OTHER_HARDWARE = "a run's time on our hardware, against a V100"
 
 
