@@ -39,15 +39,15 @@ def main() -> None:
 
     def leave() -> None:
         sys.stdout.flush()
-        os._exit(status)
+        os._exit(code)
 
-    status = 1
+    code = 1
     gc.set_threshold(50_000)
     atexit.register(leave)  # the first to be registered runs last
     try:
         app(prog_name="drfkit")
     except SystemExit as end:
-        status = int(end.code or 0)
+        code = int(end.code or 0)
         raise
 
 

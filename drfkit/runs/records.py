@@ -77,7 +77,7 @@ def read_record(path: Path) -> Record | None:
     """None, with a warning that names the file, if it is damaged."""
     try:
         record = json.loads(path.read_bytes())
-        kinds = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
+        kinds: dict[str, Any] = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
         kinds |= {"method": str, "dataset": str, "data": str, "revisions": dict}
         if not all(isinstance(record[name], kind) for name, kind in kinds.items()):
             raise TypeError
