@@ -108,6 +108,10 @@ def test_edges_in_one_direction_give_the_same_result():
     assert torch.equal(a, b)
 
 
+def test_two_lists_of_graphs_never_share_a_key_in_the_cache():
+    assert len({GraphTask(data, None, 0, "cpu").graphs.version for data in (some(), some(), some("colours"))}) == 2
+
+
 def test_inputs_by_hand():
     batch = Data(x=torch.tensor([[0, 1], [1, 7], [1, 0]]), edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]))
     batch.edge_attr, batch.batch = torch.tensor([[0], [0], [1], [1]]), torch.zeros(3, dtype=torch.long)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data, Dataset
 
+from ..storage import fingerprint
 from .source import Tensors
 
 PARTS = ("train", "val", "test")
@@ -52,7 +53,7 @@ class GraphSet(Dataset):
     """A PyG data set. `splits` maps train, val and test to graph numbers, so `graphs[graphs.splits["val"]]` works.
 
     `task` says what y is: "multilabel", "regression", "qm9" or "class" for a graph, "nodes" for a class a node, and
-    "links" for the labelled pairs `edge_label_index`. `version` identifies the contents.
+    "links" for the labelled pairs `edge_label_index`. `version` keys the cache; by default, the edges do.
     """
 
     ids: list[str] | None = None  # of the user's own molecules
@@ -60,7 +61,8 @@ class GraphSet(Dataset):
 
     def __init__(self, name: str, task: str, version: str, tensors: Tensors) -> None:
         super().__init__()
-        self.name, self.task, self.version, self.tensors = name, task, version, tensors
+        self.name, self.task, self.tensors = name, task, tensors
+        self.version = version or fingerprint(*(tensors[field] for field in ("nodes", "edges", "edge_index")))
 
     @property
     def splits(self) -> dict[str, Tensor]:
