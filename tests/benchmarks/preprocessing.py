@@ -69,10 +69,10 @@ def beside_pyg(words):
     for name, (ours, theirs) in OPERATIONS.items():
         theirs(inputs["molecules"][0])
         for title, graphs in inputs.items():
-            if all(word in f"{name} {title}" for word in words):
+            if all(word in f"{name} {title}" for word in words) and (words or (title, name) not in TOO_SLOW):
                 whole = graphs[0] if len(graphs) == 1 else Batch.from_data_list(graphs)
                 fast, start = seconds(lambda: ours(whole), 1), time.perf_counter()  # noqa: B023
-                for graph in () if (title, name) in TOO_SLOW and not words else graphs:
+                for graph in graphs:
                     theirs(graph)
                 print(f"{name}, {title}: drfkit {fast:.3f} s, PyG {time.perf_counter() - start:.3f} s", flush=True)
 
