@@ -19,7 +19,7 @@ class Protocol(NamedTuple):
 
 PROTOCOLS = {"sound": Protocol("stratified", "test"), "released": Protocol("quota", "peak_test")}
 TIMED = [(model, "released") for model in ("sgc", "chebnet", "gprgnn", "mpnndrf_paper")]  # Table 6
-TITLES = {"gbk": "GBK-GNN", "chebnet": "ChebNet"}
+TITLES = {name: name.upper() for name in BASELINES} | {"gbk": "GBK-GNN", "chebnet": "ChebNet"}
 PUBLISHED_RUNS = 30
 SMALL = ("cornell", "texas", "wisconsin")
 
@@ -49,8 +49,7 @@ def _rows(request: Request) -> Rows:
         return {key: value for key, value in training.items() if key not in grid} | {"tuning": grid}
 
     rows: Rows = {"majority": ("Majority class", "majority", {})}
-    baselines = (name for name in BASELINES if name in MODELS.entries)
-    rows |= {name: (TITLES.get(name, name.upper()), name, tuned(name)) for name in baselines}
+    rows |= {name: (title, name, tuned(name)) for name, title in TITLES.items() if name in MODELS.entries}
     rows |= searches.rows(DEPTHS[request.profile])
     return with_added(rows, tuned, METHODS)
 

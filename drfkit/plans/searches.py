@@ -38,7 +38,8 @@ class Searches:
 
     def training(self, shared: type[Training]) -> dict[str, Any]:
         """Those that the baselines have too."""
-        return {field.name: self()[field.name] for field in fields(shared)}
+        settings = self()
+        return {field.name: settings[field.name] for field in fields(shared)}
 
     def rows(self, depths: list[int]) -> Rows:
         """The paper's search at these depths, the default one, and that on each of the user's rewirings."""

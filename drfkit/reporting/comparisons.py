@@ -14,16 +14,16 @@ Tables = tuple[pd.DataFrame, pd.DataFrame]  # to show, and as numbers
 SECONDS = {"seconds": 1, "hours": 3600}
 
 
-def by_seed(entries: list[Entry], out: Path, score: str = "test") -> dict[str, pd.DataFrame]:
-    """For each data set, [seed, model] in points."""
+def by_seed(entries: list[Entry], out: Path) -> dict[str, pd.DataFrame]:
+    """For each data set, the test scores [seed, model] in points."""
     runs = results.runs(entries, out).groupby("dataset", sort=False)
-    return {name: 100 * own.pivot(index="seed", columns="model", values=score).astype(float) for name, own in runs}
+    return {name: 100 * own.pivot(index="seed", columns="model", values="test").astype(float) for name, own in runs}
 
 
-def leads(entries: list[Entry], out: Path, model: str, rivals: Collection[str], score: str = "test") -> pd.DataFrame:
+def leads(entries: list[Entry], out: Path, model: str, rivals: Collection[str]) -> pd.DataFrame:
     """For each data set, the lead of `model` over the best of `rivals`, on the seeds that they all have."""
     rows = []
-    for dataset, scores in by_seed(entries, out, score).items():
+    for dataset, scores in by_seed(entries, out).items():
         if {model, *rivals} <= set(scores) and len(scores := scores[[model, *rivals]].dropna()):
             rival = scores[list(rivals)].mean().idxmax()
             rows.append((model, dataset, rival, *verdicts.paired_difference(scores[model], scores[rival])))

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from .. import datasets, plans
-from ..models.baselines import BASELINES
 from ..models.space import DIMENSIONS, Architecture
 from ..plans import Plan
 from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS, TITLES
@@ -89,7 +88,7 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
     rows = scoreboard_rows(out).query("model == @PAPER_SEARCH and table == '4'")
     found = [("MpnnDRF reaches the accuracies of Table 4", *comparisons.gaps(rows, "under the released protocol"))]
     profiles = [_entries(plans.node_classification(profile=profile), "sound") for profile in ("paper", "quick")]
-    baselines = [TITLES.get(name, name.upper()) for name in BASELINES]
+    baselines = list(TITLES.values())
     for rivals, words in ((RIVALS, "better of MLP and GCN"), (baselines, "best of Table 4's eleven baselines")):
         paper, quick = (comparisons.leads(entries, out, PAPER_SEARCH, rivals) for entries in profiles)
         found.append(
