@@ -10,13 +10,12 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from torch_geometric import nn as gnn
-from torch_geometric.utils import to_undirected
 
 import drfkit
 from drfkit import kernels
 from drfkit.datasets import TEST, generate
 from drfkit.models import structure
-from drfkit.models.baselines import BASELINES, MODELS, Prepared
+from drfkit.models.baselines import BASELINES, MODELS
 from drfkit.models.dropout import Dropout
 from drfkit.training.baseline import fit_baseline, trials, tune_baseline
 from drfkit.training.full_graph import Training
@@ -60,6 +59,42 @@ def test_an_operator_equals_its_dense_matrix(form):
     ):
         torch.testing.assert_close(a, b)
     torch.testing.assert_close(operator(h), torch.tensor(matrix.toarray()).float() @ h)
+
+
+@pytest.mark.parametrize("form", [contextlib.nullcontext, kernels.plain])
+@pytest.mark.parametrize("spread", [1, 100])
+def test_attention_equals_a_masked_softmax(form, spread):
+    matrix = sp.random_array((150, 40), density=0.08, rng=0, format="csr")  # some rows are empty
+    operator, mask = kernels.Operator(matrix, "cpu"), torch.tensor(matrix.toarray() == 0)
+    at_v, at_u = ((spread * torch.randn(size)).requires_grad_() for size in matrix.shape)
+    with form():
+        ours = operator.attention(at_v, at_u)
+    exact = F.leaky_relu(at_v[:, None] + at_u, 0.2).masked_fill(mask, -1e30).softmax(1)[~mask]
+    pull = torch.randn_like(exact)
+    torch.testing.assert_close(*([out, *torch.autograd.grad(out, [at_v, at_u], pull)] for out in (ours, exact)))
+    with pytest.raises(ValueError, match="do not fit"):
+        operator.attention(at_u, at_v)
+
+
+def test_gat_equals_pygs_in_values_and_gradients():
+    model, ours = built("gat", hidden=16)
+
+    def layer(own, h):
+        heads, width, _ = own.attention.shape
+        at_v, at_u = own.attention.unsqueeze(0).unbind(3)
+        conv = gnn.GATConv(h.size(1), width, heads)
+        return stock(conv, h, lin__weight=own.linear.weight, att_dst=at_v, att_src=at_u, bias=own.bias)
+
+    theirs = layer(model.second, F.elu(layer(model.first, X)))
+    weights = list(model.parameters())
+    torch.testing.assert_close(*([out, *torch.autograd.grad(out.square().mean(), weights)] for out in (ours, theirs)))
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_stem_is_the_same_in_training_and_evaluation(name):
+    model = built(name)[0]
+    graph = model.prepare(EDGES, 40)
+    torch.testing.assert_close(model.train().stem(X, graph), model.eval().stem(X, graph), rtol=0, atol=0)
 
 
 def test_gcn_sage_and_sgc_equal_pygs():
@@ -152,14 +187,23 @@ def test_every_baseline_is_finite_on_any_graph(graph):
     edge_index, n = graph
     for name in BASELINES:
         model = MODELS[name].build(2, 3, {"hidden": 8, "dropout": 0.5})
-        own = model.prepare(edge_index, n) if isinstance(model, Prepared) else to_undirected(edge_index, num_nodes=n)
-        assert model(torch.ones(n, 2), own).isfinite().all()
+        assert model(torch.ones(n, 2), model.prepare(edge_index, n)).isfinite().all()
 
 
 def test_dropout_keeps_its_share_and_the_mean():
     out = Dropout(0.3)(torch.ones(301, 299))
     assert ((out == 0).float().mean(), out.mean()) == pytest.approx((0.3, 1), abs=0.01)
     assert torch.equal(Dropout(0.3).eval()(X), X)
+
+
+def test_fused_dropout_equals_the_plain_form():
+    h, found = torch.randn(33, 7, requires_grad=True), []
+    for form in (contextlib.nullcontext, kernels.plain):
+        torch.manual_seed(0)
+        with form():
+            out = Dropout(0.3)(h.T)
+        found.append([out, *torch.autograd.grad(out.square().sum(), h)])
+    torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", BASELINES)

@@ -15,6 +15,7 @@ from .hidden import relu_linear
 from .hop_linear import hop_linear
 from .hop_sum import Terms, hop_sum, plain_hop_sum
 from .lstm import lstm_scores
+from .masking import masked
 from .propagate import propagate
 from .readout import graph_max
 from .residual import unit_residual
@@ -38,6 +39,7 @@ __all__ = [
     "hop_sum",
     "linear",
     "lstm_scores",
+    "masked",
     "mix",
     "on_gpu",
     "plain",

@@ -85,6 +85,12 @@ def multiply(start: Array, index: Array, value: Array, dense: Array, out: Array)
     for task in prange(runs * chunks):
         r, chunk = divmod(np.int64(task), chunks)
         for v in range(chunk * ROWS, min(n, (chunk + 1) * ROWS)):
+            if width <= LANES:  # as class scores are
+                a = splat(0.0)
+                for e in range(start[v], start[v + 1]):
+                    a = a + splat(value[e]) * load(dense, (r, index[e], 0))
+                store(out, (r, v, 0), a)
+                continue
             for h in range(0, width, 4 * LANES):
                 i, j, k = h + LANES, h + 2 * LANES, h + 3 * LANES
                 a = b = c = d = splat(0.0)

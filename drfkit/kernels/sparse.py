@@ -1,16 +1,20 @@
-"""A sparse matrix times node states, where the matrix's entries may be learned."""
+"""A sparse matrix times node states, where the matrix's entries may be learned, as by attention."""
 
 import functools
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
+from torch_geometric.utils import softmax
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel
-from .features import multiply
-from .lanes import LANES, load, splat, total
+from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
+from .features import ROWS, multiply
+from .lanes import LANES, exp, load, splat, store, total
+
+LEAK = np.float32(0.2)  # of the attention's LeakyReLU
 
 
 class Operator:
@@ -35,6 +39,12 @@ class Operator:
         values = self.values.to(h.dtype) if values is None else values
         return _spread(h, values, self, values.requires_grad)
 
+    def attention(self, at_v: Tensor, at_u: Tensor) -> Tensor:
+        """For each entry (v, u), the softmax within its row of LeakyReLU(at_v[v] + at_u[u])."""
+        if (*at_v.shape, *at_u.shape) != self.shape:
+            raise ValueError(f"Scores {list(at_v.shape)} and {list(at_u.shape)} do not fit a matrix of {self.shape}.")
+        return _attention(at_v, at_u, self)
+
 
 @parallel
 def _entry_gradient(start: Array, source: Array, h: Array, grad: Array, out: Array) -> None:
@@ -49,7 +59,7 @@ def _entry_gradient(start: Array, source: Array, h: Array, grad: Array, out: Arr
 def _fused(h: Array, values: Array, operator: Operator, learned: bool) -> tuple[Array, Pullback]:
     def pullback(grad: Array) -> tuple[Array, Array]:
         (start, receiver, place), dh, dvalues = operator.columns, empty(*h.shape), np.empty_like(values)
-        multiply(start, receiver, values[place], grad[None], dh[None])
+        multiply(start, receiver, values.take(place), grad[None], dh[None])
         if learned:
             _entry_gradient(*operator.rows, h, grad, dvalues)
         return dh, dvalues
@@ -65,3 +75,56 @@ def _fused(h: Array, values: Array, operator: Operator, learned: bool) -> tuple[
 def _spread(h: Tensor, values: Tensor, operator: Operator, learned: bool) -> Tensor:
     messages = values.unsqueeze(1) * h.index_select(0, operator.source)
     return h.new_zeros(operator.shape[0], h.size(1)).index_add(0, operator.receiver, messages)
+
+
+@parallel
+def _softmax(start: Array, source: Array, at_v: Array, at_u: Array, out: Array) -> None:
+    for task in prange(-(-len(at_v) // ROWS)):
+        first, last = task * ROWS, min(len(at_v), (task + 1) * ROWS)
+        for v in range(first, last):
+            top = np.float32(-np.inf)
+            for e in range(start[v], start[v + 1]):
+                z = at_v[v] + at_u[source[e]]
+                out[e] = max(z, LEAK * z)
+                top = max(top, out[e])
+            for e in range(start[v], start[v + 1]):
+                out[e] -= top
+        own = out[start[first] : start[last]]  # rows are short, so a vector spans several
+        for i in range(0, len(own), LANES):
+            store(own, (i,), exp(load(own, (i,))))
+        for v in range(first, last):
+            mass = np.float32(0)
+            for e in range(start[v], start[v + 1]):
+                mass += out[e]
+            for e in range(start[v], start[v + 1]):
+                out[e] /= mass
+
+
+@serial
+def _through_softmax(
+    start: Array, source: Array, at_v: Array, at_u: Array, out: Array, grad: Array
+) -> tuple[Array, Array]:
+    """On one thread, since any row may add to a source's gradient."""
+    dv, du = np.zeros_like(at_v), np.zeros_like(at_u)
+    for v in range(len(at_v)):
+        mean = summed = np.float32(0)
+        for e in range(start[v], start[v + 1]):
+            mean += out[e] * grad[e]
+        for e in range(start[v], start[v + 1]):
+            d = out[e] * (grad[e] - mean) * max(LEAK, np.float32(at_v[v] + at_u[source[e]] > 0))
+            summed += d
+            du[source[e]] += d
+        dv[v] = summed
+    return dv, du
+
+
+def _fused_attention(at_v: Array, at_u: Array, operator: Operator) -> tuple[Array, Pullback]:
+    out = empty(len(operator.source))
+    _softmax(*operator.rows, at_v, at_u, out)
+    return out, lambda grad: _through_softmax(*operator.rows, at_v, at_u, out, grad)
+
+
+@fused_by(_fused_attention)
+def _attention(at_v: Tensor, at_u: Tensor, operator: Operator) -> Tensor:
+    logits = at_v.index_select(0, operator.receiver) + at_u.index_select(0, operator.source)
+    return softmax(F.leaky_relu(logits, float(LEAK)), operator.receiver, num_nodes=len(at_v))

@@ -13,8 +13,6 @@ import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv
-from torch_geometric.utils import softmax
 
 from .. import graphs
 from ..kernels import Operator
@@ -26,6 +24,7 @@ Factory = Callable[..., nn.Module]
 
 WEIGHT_DECAYS, RATES = (5e-4, 1e-5), (0.01, 0.05)
 STEPS = 10  # of APPNP and GPRGNN
+HEADS = 8  # of GAT's first layer
 
 
 class Model(NamedTuple):
@@ -59,15 +58,30 @@ def register_model(name: str, **tuning: Sequence[Any]) -> Callable[[Factory], Fa
     return MODELS.register(name, lambda factory: Model(factory, {key: list(own) for key, own in grid.items()}))
 
 
+def _with_loops(edge_index: Tensor, n: int) -> sp.csr_array:
+    return graphs.adjacency(edge_index, n).maximum(sp.eye_array(n)).tocsr()
+
+
 class Prepared(nn.Module):
-    """A model that is called with (x, `prepare(edge_index, n)`), so that a graph is normalised once."""
+    """A model that is called with (x, `prepare(edge_index, n)`), so that a graph is normalised once.
+
+    `stem` is all that comes before the first dropout. An evaluation and the next training step share it.
+    """
 
     undecayed: tuple[str, ...] = ()  # parameters without weight decay
 
     @staticmethod
     def prepare(edge_index: Tensor, n: int) -> Any:
-        with_loops = graphs.adjacency(edge_index, n).maximum(sp.eye_array(n)).tocsr()
-        return Operator(graphs.normalised(with_loops), edge_index.device)
+        return Operator(graphs.normalised(_with_loops(edge_index, n)), edge_index.device)
+
+    def stem(self, x: Tensor, graph: Any) -> Any:
+        raise NotImplementedError
+
+    def finish(self, stem: Any, graph: Any) -> Tensor:
+        return stem
+
+    def forward(self, x: Tensor, graph: Any) -> Tensor:
+        return self.finish(self.stem(x, graph), graph)
 
     def penalty(self, y: Tensor) -> Tensor | None:
         """A loss of the last forward pass to add to the cross entropy. y is negative but at the training nodes."""
@@ -104,20 +118,24 @@ class _TwoLayers(Prepared):
     def combine(self, graph: Any, *parts: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, x: Tensor, graph: Any) -> Tensor:
-        return self.second(self.dropout(self.first(x, self.combine, graph).relu()), self.combine, graph)
+    def stem(self, x: Tensor, graph: Any) -> Any:
+        return self.first(x, self.combine, graph).relu()
+
+    def finish(self, stem: Any, graph: Any) -> Tensor:
+        return self.second(self.dropout(stem), self.combine, graph)
 
 
 @register_model("mlp")
-class MLP(nn.Module):
+class MLP(Prepared):
     def __init__(self, features: int, classes: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(features, hidden), nn.ReLU(), Dropout(dropout), nn.Linear(hidden, classes)
-        )
+        self.first, self.dropout, self.last = nn.Linear(features, hidden), Dropout(dropout), nn.Linear(hidden, classes)
 
-    def forward(self, x: Tensor, edge_index: Any) -> Tensor:
-        return self.layers(x)
+    def stem(self, x: Tensor, graph: Any) -> Tensor:
+        return self.first(x).relu()
+
+    def finish(self, stem: Tensor, graph: Any) -> Tensor:
+        return self.last(self.dropout(stem))
 
 
 @register_model("gcn")
@@ -128,18 +146,48 @@ class GCN(_TwoLayers):
         return graph(parts[0])
 
 
+def _blocks(matrices: Sequence[sp.sparray], device: torch.device) -> Operator:
+    return Operator(sp.block_diag(matrices, format="csr"), device)
+
+
+def _attended(sent: Tensor, attention: Tensor, blocks: Operator, weights: Tensor) -> Tensor:
+    """Σ_u w_uv α_uv h_u within each block, for sent [blocks, n, d]. attention [blocks, d, 2] scores v and u."""
+    alpha = blocks.attention(*(attention.mT @ sent.mT).transpose(0, 1).flatten(1))
+    return blocks(sent.flatten(0, 1), weights * alpha).view_as(sent)
+
+
+class _Heads(nn.Module):
+    """GAT's layer, after `linear`."""
+
+    def __init__(self, inputs: int, width: int, heads: int) -> None:
+        super().__init__()
+        self.linear, self.bias = _glorot(inputs, heads * width), nn.Parameter(torch.zeros(heads * width))
+        self.attention = nn.Parameter(torch.empty(heads, width, 2).uniform_(-1, 1) * (6 / (heads + width)) ** 0.5)
+
+    def forward(self, h: Tensor, blocks: Operator, dropout: nn.Module) -> Tensor:
+        sent = h.view(len(h), len(self.attention), -1).transpose(0, 1).contiguous()
+        return _attended(sent, self.attention, blocks, dropout(blocks.values)).transpose(0, 1).flatten(1) + self.bias
+
+
 @register_model("gat")
-class GAT(nn.Module):
+class GAT(Prepared):
     """Eight heads that share the hidden width, then one. Dropout acts on the attention too."""
 
     def __init__(self, features: int, classes: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        width, self.dropout = -(-hidden // 8), Dropout(dropout)
-        self.first = GATConv(features, width, heads=8, dropout=dropout)
-        self.second = GATConv(8 * width, classes, dropout=dropout)
+        width, self.dropout = -(-hidden // HEADS), Dropout(dropout)
+        self.first, self.second = _Heads(features, width, HEADS), _Heads(HEADS * width, classes, 1)
 
-    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        return self.second(self.dropout(F.elu(self.first(x, edge_index))), edge_index)
+    @staticmethod
+    def prepare(edge_index: Tensor, n: int) -> list[Operator]:
+        return [_blocks([_with_loops(edge_index, n)] * heads, edge_index.device) for heads in (HEADS, 1)]
+
+    def stem(self, x: Tensor, graph: list[Operator]) -> Tensor:
+        return self.first.linear(x)
+
+    def finish(self, stem: Tensor, graph: list[Operator]) -> Tensor:
+        h = self.dropout(F.elu(self.first(stem, graph[0], self.dropout)))
+        return self.second(self.second.linear(h), graph[1], self.dropout)
 
 
 @register_model("sage")
@@ -170,17 +218,19 @@ class GBK(SAGE):
         super().__init__(features, classes, hidden, dropout, parts=3)
         self.gates, self.gate_loss = nn.ModuleList([_glorot(features, 2), _glorot(hidden, 2)]), gate_loss
 
-    def _layer(self, layer: _Layer, gate: nn.Module, h: Tensor, mean: Operator) -> Tensor:
+    def _layer(self, layer: _Layer, gate: nn.Module, h: Tensor, mean: Operator) -> tuple[Tensor, Tensor]:
         at_v, at_u = gate(h).unbind(1)
         logits = F.leaky_relu(at_v.index_select(0, mean.receiver) + at_u.index_select(0, mean.source), 0.2)
-        self.logits.append(logits)
         gated = mean.values * logits.sigmoid()
-        return layer(h, lambda _, own, like, unlike: own + mean(unlike) + mean(like - unlike, gated), None)
+        return layer(h, lambda _, own, like, unlike: own + mean(unlike) + mean(like - unlike, gated), None), logits
 
-    def forward(self, x: Tensor, graph: Operator) -> Tensor:
-        self.logits: list[Tensor] = []
-        self.graph, h = graph, self._layer(self.first, self.gates[0], x, graph)
-        return self._layer(self.second, self.gates[1], self.dropout(h.relu()), graph)
+    def stem(self, x: Tensor, graph: Operator) -> tuple[Tensor, Tensor]:
+        return self._layer(self.first, self.gates[0], x, graph)
+
+    def finish(self, stem: tuple[Tensor, Tensor], graph: Operator) -> Tensor:
+        out, logits = self._layer(self.second, self.gates[1], self.dropout(stem[0].relu()), graph)
+        self.graph, self.logits = graph, [stem[1], logits]
+        return out
 
     def penalty(self, y: Tensor) -> Tensor:
         at_u, at_v = y[self.graph.source], y[self.graph.receiver]
@@ -198,7 +248,7 @@ class SGC(Prepared):
         super().__init__()
         self.layer = _Layer(features, classes, 1)
 
-    def forward(self, x: Tensor, graph: Operator) -> Tensor:
+    def stem(self, x: Tensor, graph: Operator) -> Tensor:
         return self.layer(x, lambda spread, z: spread(spread(z)), graph)
 
 
@@ -236,11 +286,14 @@ class H2GCN(Prepared):
     def prepare(edge_index: Tensor, n: int) -> list[Operator]:
         return [Operator(graphs.normalised(ring), edge_index.device) for ring in rings(edge_index, n)[1:]]
 
-    def forward(self, x: Tensor, graph: list[Operator]) -> Tensor:
+    def stem(self, x: Tensor, graph: list[Operator]) -> Tensor:
         states = [self.first(x).relu()]
         for _ in range(self.rounds):
             states.append(torch.cat([ring(states[-1]) for ring in graph], dim=1))
-        return self.last(self.dropout(torch.cat(states, dim=1)))
+        return torch.cat(states, dim=1)
+
+    def finish(self, stem: Tensor, graph: list[Operator]) -> Tensor:
+        return self.last(self.dropout(stem))
 
 
 class _RelationalLayer(_Layer):
@@ -248,11 +301,8 @@ class _RelationalLayer(_Layer):
         super().__init__(inputs, outputs, parts=1 + RELATIONS)
         self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(RELATIONS, 2 * outputs)).view(-1, outputs, 2))
 
-    def attend(self, graph: tuple[Operator, Tensor], own: Tensor, *parts: Tensor) -> Tensor:
-        (edges, group), sent = graph, torch.stack(parts)
-        at_v, at_u = (sent @ self.attention).flatten(0, 1).unbind(1)  # a row for each relation and node
-        logits = F.leaky_relu(at_v.index_select(0, group) + at_u.index_select(0, edges.source), 0.2)
-        return own + edges(sent.flatten(0, 1), edges.values * softmax(logits, group, num_nodes=len(at_v)))
+    def attend(self, graph: Operator, own: Tensor, *parts: Tensor) -> Tensor:
+        return own + _attended(torch.stack(parts), self.attention, graph, graph.values).sum(0)
 
 
 @register_model("wrgat")
@@ -268,12 +318,14 @@ class WRGAT(Prepared):
         self.dropout = Dropout(dropout)
 
     @staticmethod
-    def prepare(edge_index: Tensor, n: int) -> tuple[Operator, Tensor]:
-        edges = Operator(sp.hstack(multigraph(edge_index, n)), edge_index.device)
-        return edges, edges.source // n * n + edges.receiver
+    def prepare(edge_index: Tensor, n: int) -> Operator:
+        return _blocks(multigraph(edge_index, n), edge_index.device)
 
-    def forward(self, x: Tensor, graph: tuple[Operator, Tensor]) -> Tensor:
-        return self.second(self.dropout(self.first(x, self.first.attend, graph).relu()), self.second.attend, graph)
+    def stem(self, x: Tensor, graph: Operator) -> Tensor:
+        return self.first(x, self.first.attend, graph).relu()
+
+    def finish(self, stem: Tensor, graph: Operator) -> Tensor:
+        return self.second(self.dropout(stem), self.second.attend, graph)
 
 
 @register_model("appnp", teleport=(0.1, 0.9))
@@ -292,8 +344,11 @@ class APPNP(Prepared):
             states.append(graph(states[-1]))
         return torch.tensordot(self.gamma, torch.stack(states), 1)
 
-    def forward(self, x: Tensor, graph: Operator) -> Tensor:
-        return self.spread(self.encoder(x, None), graph)
+    def stem(self, x: Tensor, graph: Operator) -> Tensor:
+        return self.encoder.stem(x, None)
+
+    def finish(self, stem: Tensor, graph: Operator) -> Tensor:
+        return self.spread(self.encoder.finish(stem, None), graph)
 
 
 @register_model("gprgnn", teleport=(0.1, 0.9))
@@ -307,8 +362,8 @@ class GPRGNN(APPNP):
         self.gamma.requires_grad_()
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, graph: Operator) -> Tensor:
-        return self.spread(self.dropout(self.encoder(x, None)), graph)
+    def finish(self, stem: Tensor, graph: Operator) -> Tensor:
+        return self.spread(self.dropout(self.encoder.finish(stem, None)), graph)
 
 
 BASELINES = MODELS.seal(reserved=("mlp", "gcn"))  # every search is set against these two

@@ -23,6 +23,7 @@ from . import fields
 TRAINING_REVISION = 1
 SHORTLIST_REVISION = 2
 REVISIONS = {"mpnndrf": 1, "majority": 1, "statistics": 1, "depth_study": 1} | dict.fromkeys(BASELINES, 2)
+REVISIONS |= {"gat": 3, "wrgat": 3}
 
 Results = Iterator[dict[str, Any]]
 

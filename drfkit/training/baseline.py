@@ -25,8 +25,12 @@ class Single(Batch):
         super().__init__()
         self.module, self.known = module, known
 
-    def finish(self, x: Tensor, graph: Any) -> Tensor:
-        return self.module(x, graph).T.unsqueeze(0)
+    def stem(self, x: Tensor, graph: Any) -> tuple[Any, ...]:
+        return self.module.stem(x, graph) if isinstance(self.module, Prepared) else x, graph
+
+    def finish(self, stem: Any, graph: Any) -> Tensor:
+        rest = self.module.finish if isinstance(self.module, Prepared) else self.module
+        return rest(stem, graph).T.unsqueeze(0)
 
     def pace(self, name: str) -> tuple[float, float]:
         return 1, not (isinstance(self.module, Prepared) and name.removeprefix("module.") in self.module.undecayed)
