@@ -6,7 +6,7 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv, MixHopConv
 from torch_geometric.transforms import GDC
-from torch_geometric.utils import to_dense_adj
+from torch_geometric.utils import to_dense_adj, to_dense_batch
 
 import drfkit
 from drfkit import HopShells, metrics, plans
@@ -115,6 +115,17 @@ def test_every_model_learns_and_predicts_the_same_in_any_batch(method, task):
     with torch.no_grad():
         alone = torch.cat([run.model(next(run.batches(np.array([i])))) for i in range(6)])
         torch.testing.assert_close(run.model(next(run.batches(np.arange(6)))), alone, atol=1e-4, rtol=1e-4)
+
+
+def test_attention_graph_by_graph_equals_torchs_on_a_padded_batch():
+    run = trainer("transformer", "demo_regression", hidden=32)
+    attention, batch = run.model.body.blocks[0].attention.eval(), next(run.batches(np.arange(6)))
+    h = torch.randn(batch.num_nodes, 32, requires_grad=True)
+    padded, real = to_dense_batch(h, batch.batch)
+    stock = torch.nn.MultiheadAttention.forward(attention, padded, padded, padded, key_padding_mask=~real)[0][real]
+    inputs, pull = [h, *attention.parameters()], torch.randn_like(h)
+    found = ([out, *torch.autograd.grad(out, inputs, pull)] for out in (attention(h, None, batch), stock))
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 import drfkit
 from drfkit import datasets, plans
 from drfkit.locations import REFERENCE
+from drfkit.plans import estimates
 from drfkit.reporting import node_classification as views
 from drfkit.reporting import scoreboard, tables, verdicts
 from drfkit.runs import Cell, node_methods, read_cell
@@ -129,6 +130,37 @@ def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch
     assert row_after(0.9, profile="paper") == (90, 30, "paper", "lower")
     assert row_after(0.945, profile="paper")[3] == "reproduced"
     assert row_after(0.97, profile="paper")[3] == "higher"
+
+
+def test_a_lead_is_judged_only_on_all_the_published_runs_of_the_sound_protocol(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+
+    def claim_after(own, **parameters):
+        for job in plans.node_classification(datasets="texas", models="mlp,gcn,mpnndrf_paper", **parameters).jobs:
+            scores = dict.fromkeys(("test", "peak_test"), own if job.cell.method == "mpnndrf" else 0.8)
+            for seed in job.seeds:
+                write_record(tmp_path, job.cell, seed, "made-up", {"scores": scores, "seconds": 1})
+        return next(rest for claim, *rest in views.claims(tmp_path) if "better of MLP and GCN" in claim)
+
+    verdict, evidence = claim_after(0.9, profile="paper", tables="released")
+    assert verdict == "reduced budget"
+    assert evidence.startswith("Released protocol: It is ahead on 1 of 1 data sets, and its mean lead is +10.0")
+    assert claim_after(0.7, profile="quick", tables="sound")[0] == "reduced budget"
+    verdict, evidence = claim_after(0.6, profile="paper", tables="sound", seeds="0-28")
+    assert (verdict, "-10.0" in evidence) == ("reduced budget", True)
+    verdict, evidence = claim_after(0.6, profile="paper", tables="sound")
+    assert (verdict, "-20.0" in evidence) == ("lower", True)
+
+
+def test_an_unrun_cell_is_priced_by_the_same_model_on_the_same_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    monkeypatch.setattr(estimates, "REFERENCE", tmp_path / "none")
+    chosen = {"datasets": "texas", "models": "mpnndrf_paper", "out": tmp_path}
+    (job,) = plans.node_classification(profile="quick", tables="released", **chosen).jobs
+    for seed, seconds in enumerate((14, 14, 500)):
+        write_record(tmp_path, job.cell, seed, "made-up", {"scores": {}, "seconds": seconds})
+    plan = plans.node_classification(profile="paper", tables="sound", **chosen)
+    assert plan.seconds_a_run(plan.jobs[0]) == pytest.approx(sum(4 + depth for depth in range(2, 11)))
 
 
 def test_a_plugin_never_stands_for_a_published_model_or_takes_a_built_in_revision(tmp_path, monkeypatch):

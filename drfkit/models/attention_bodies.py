@@ -1,10 +1,12 @@
 """The graph Transformers of the LRGB tables. Attention stays within each graph."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.utils import to_dense_batch
 
+from .dropout import Dropout
 from .local_bodies import Body, GatedConv
 from .settings import GraphSettings
 
@@ -15,11 +17,22 @@ def _check_heads(settings: GraphSettings) -> None:
 
 
 class FullAttention(nn.MultiheadAttention):
+    """A CPU takes the graphs one by one: padding a batch of peptides to its largest makes five times the pairs."""
+
     def __init__(self, settings: GraphSettings) -> None:
         _check_heads(settings)
         super().__init__(settings.hidden, settings.heads, settings.attention_dropout, batch_first=True)
+        self.drop = Dropout(settings.attention_dropout)
+
+    def _within(self, projected: Tensor) -> Tensor:
+        query, key, value = projected.view(len(projected), 3, self.num_heads, -1).permute(1, 2, 0, 3)
+        weights = (query * self.head_dim**-0.5 @ key.mT).softmax(2)
+        return (self.drop(weights) @ value).transpose(0, 1).flatten(1)
 
     def forward(self, h: Tensor, e: Tensor | None, batch: Data) -> Tensor:  # type: ignore[override]
+        if h.is_cpu:
+            each = F.linear(h, self.in_proj_weight, self.in_proj_bias).split(batch.ptr.diff().tolist())
+            return self.out_proj(torch.cat([self._within(own) for own in each]))
         padded, real = to_dense_batch(h, batch.batch)
         return super().forward(padded, padded, padded, key_padding_mask=~real, need_weights=False)[0][real]
 

@@ -6,7 +6,7 @@ from ..kernels import WEIGHTS
 from ..nas.settings import Search
 from ..runs import Cell
 from .node_classification import BUDGETS, DEPTHS, PROTOCOLS, TRAINING, seeds_for
-from .plan import PAPER_GRAPHS, Entry, Plan, graphs_for
+from .plan import HETEROPHILIC, Entry, Plan, graphs_for
 from .request import Request, choose
 from .searches import PAPER_SEARCH, Searches
 
@@ -25,7 +25,7 @@ ONLY_IN_TABLE_11 = ("pe_rewire", "pe_weight")
 
 
 def table_of(dataset: str) -> str:
-    return "11" if dataset in (*PAPER_GRAPHS[:4], "demo_heterophilic") else "10"
+    return "11" if dataset in (*HETEROPHILIC, "demo_heterophilic") else "10"
 
 
 def ablations(**parameters: Any) -> Plan:

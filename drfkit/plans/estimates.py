@@ -25,5 +25,5 @@ def seconds_a_run(cell: Cell, out: Path, alike: Iterable[Cell] = ()) -> float:
     for known in (cell, *alike):
         for folder in (out, REFERENCE):
             if records := read_cell(folder, known).values():
-                return float(np.mean([r["seconds"] * _work(cell, r) / _work(known, r) for r in records]))
+                return float(np.median([r["seconds"] * _work(cell, r) / _work(known, r) for r in records]))
     return float("nan")

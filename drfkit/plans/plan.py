@@ -17,7 +17,8 @@ from ..runs.processes import in_processes
 from .estimates import seconds_a_run
 from .request import Request, choose
 
-PAPER_GRAPHS = ("actor", "cornell", "texas", "wisconsin", "citeseer", "pubmed", "dblp", "cs")
+HETEROPHILIC = ("actor", "cornell", "texas", "wisconsin")
+PAPER_GRAPHS = (*HETEROPHILIC, "citeseer", "pubmed", "dblp", "cs")
 REAL_GRAPHS = (*PAPER_GRAPHS, "cora")
 PAPER_SETS = ("dd", "proteins", "imdb-b", "imdb-m", "cox2", "nci109")
 DEMO_SETS = ("demo_classes", "demo_featureless")
@@ -105,14 +106,23 @@ class Plan:
                     )
 
     @functools.cached_property
-    def _quick_cells(self) -> dict[str, Cell]:
+    def _alike(self) -> dict[str, list[Cell]]:
+        """For each label, the `quick` profile's cells of the same model and data, with that in the same place first."""
         from . import PLANS
 
-        return {entry.label: entry.cell for entry in PLANS[self.notebook](profile="quick").entries}
+        rows: dict[tuple[str, str], list[Entry]] = {}
+        for entry in PLANS[self.notebook](profile="quick").entries:
+            rows.setdefault((entry.model, entry.cell.dataset), []).append(entry)
+
+        def alike(entry: Entry) -> list[Cell]:
+            row = rows.get((entry.model, entry.cell.dataset), [])
+            return [own.cell for own in sorted(row, key=lambda own: own.label != entry.label)]
+
+        return {entry.label: alike(entry) for entry in self.entries}
 
     def seconds_a_run(self, job: Job) -> float:
-        """An estimate, if need be from the same place in the `quick` profile's tables. NaN if nothing like it ran."""
-        return seconds_a_run(job.cell, self.request.out, filter(None, [self._quick_cells.get(job.label)]))
+        """An estimate, if need be from the `quick` profile's runs of that model on that data. NaN if there are none."""
+        return seconds_a_run(job.cell, self.request.out, self._alike[job.label])
 
     def settings(self) -> pd.DataFrame:
         """The settings that will run, a row a setting and a column a model. One that varies lists its values."""

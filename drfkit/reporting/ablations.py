@@ -1,5 +1,6 @@
 """Tables 9, 10 and 11 of MpnnDRF, paired differences, and the verdicts."""
 
+import functools
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from .. import plans
 from ..plans import Plan
 from ..plans.ablations import CONTROLS, VARIANTS, table_of
-from ..plans.node_classification import PUBLISHED_RUNS
+from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS
 from ..plans.plan import PAPER_GRAPHS, Entry
 from ..plans.searches import PAPER_SEARCH
 from . import comparisons, results, tables, verdicts
@@ -49,25 +50,31 @@ def scoreboard_rows(out: Path) -> pd.DataFrame:
     return verdicts.judged(results.published("ablations"), ours).assign(protocol="released: quota split, peak test")
 
 
+def _tally(found: pd.DataFrame) -> str:
+    return (
+        f"Of {len(found)} paired comparisons, the full space is ahead in {(found.lead > 0).sum()}, by more than the "
+        f"95% interval in {(found.lead > found.interval).sum()}, and behind by more than it in "
+        f"{(-found.lead > found.interval).sum()}. Its mean lead is {found.lead.mean():+.1f} points."
+    )
+
+
 def claims(out: Path) -> list[tuple[str, str, str]]:
     """(claim, verdict, evidence)"""
-    profiles = [_entries(plans.ablations(profile=profile), "sound") for profile in ("paper", "quick")]
 
-    def over(rival: str) -> list[pd.DataFrame]:
-        return [comparisons.leads(entries, out, PAPER_SEARCH, [rival]) for entries in profiles]
+    @functools.cache
+    def entries(protocol: str, profile: str) -> list[Entry]:
+        return _entries(plans.ablations(profile=profile), protocol)
 
-    paper, quick = (pd.concat(each, ignore_index=True) for each in zip(*map(over, RESTRICTED), strict=True))
-    expected = sum(entry.model in RESTRICTED for entry in profiles[0])
-    evidence = " ".join(
-        f"Profile {name}, sound protocol: of {len(own)} paired comparisons, the full space is ahead by more than the "
-        f"95% interval in {(own.lead > own.interval).sum()} and behind by more in {(-own.lead > own.interval).sum()}. "
-        f"Its mean lead is {own.lead.mean():+.1f} points."
-        for name, own in (("paper", paper), ("quick", quick))
-        if len(own)
-    )
-    verdict = comparisons.lead_claim(paper, quick, PUBLISHED_RUNS, expected)[0]
-    random = comparisons.lead_claim(*over(CONTROLS["random"]), PUBLISHED_RUNS, len(PAPER_GRAPHS))  # type: ignore[call-arg]
+    def over(protocol: str, rivals: list[str]) -> pd.DataFrame:
+        own = functools.partial(entries, protocol)
+        return pd.concat(comparisons.best_leads(own, out, PAPER_SEARCH, [rival], PUBLISHED_RUNS) for rival in rivals)
+
+    variants = {protocol: over(protocol, RESTRICTED) for protocol in PROTOCOLS}
+    expected = sum(entry.model in RESTRICTED for entry in entries("sound", "paper"))
     return [
-        ("Every part of the space helps (Tables 10 and 11)", verdict, evidence),
-        ("The one-shot search beats random search at equal cost (our control, not the paper's claim)", *random),
+        ("Every part of the space helps (Tables 10 and 11)", *comparisons.lead_claim(variants, expected, _tally)),
+        (
+            "The one-shot search beats random search at equal cost (our control, not the paper's claim)",
+            *comparisons.lead_claim({"sound": over("sound", [CONTROLS["random"]])}, len(PAPER_GRAPHS)),
+        ),
     ]

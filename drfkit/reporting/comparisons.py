@@ -1,6 +1,6 @@
 """What MpnnDRF's tables share: paired leads, ranks and times."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
@@ -15,9 +15,9 @@ SECONDS = {"seconds": 1, "hours": 3600}
 
 
 def by_seed(entries: list[Entry], out: Path) -> dict[str, pd.DataFrame]:
-    """For each data set, the test scores [seed, model] in points."""
-    runs = results.runs(entries, out).groupby("dataset", sort=False)
-    return {name: 100 * own.pivot(index="seed", columns="model", values="test").astype(float) for name, own in runs}
+    """For each data set, the entries' scores [seed, model] in points."""
+    runs, score = results.runs(entries, out).groupby("dataset", sort=False), entries[0].score
+    return {name: 100 * own.pivot(index="seed", columns="model", values=score).astype(float) for name, own in runs}
 
 
 def leads(entries: list[Entry], out: Path, model: str, rivals: Collection[str]) -> pd.DataFrame:
@@ -51,23 +51,35 @@ def lead_sentence(found: pd.DataFrame) -> str:
         return ", ".join(map(datasets.title, found.dataset[chosen])) or "none"
 
     return (
-        f"Over {len(found)} data set{'s' * (len(found) > 1)} its mean lead is {found.lead.mean():+.1f} points. "
+        f"It is ahead on {(found.lead > 0).sum()} of {len(found)} data sets, and its mean lead is "
+        f"{found.lead.mean():+.1f} points. "
         f"Ahead by more than the 95% interval: {named(found.lead > found.interval)}. "
         f"Behind by more than it: {named(-found.lead > found.interval)}."
     )
 
 
-def lead_claim(paper: pd.DataFrame, quick: pd.DataFrame, runs: int, expected: int) -> tuple[str, str]:
-    """The verdict and evidence of "it is ahead everywhere", from each profile's `leads`."""
-    whole = paper[paper.runs >= runs]
+def best_leads(
+    entries_of: Callable[[str], list[Entry]], out: Path, model: str, rivals: Collection[str], runs: int
+) -> pd.DataFrame:
+    """`leads` from the `paper` profile where that has all its `runs`, which is `whole`, else from the one with most."""
+    paper, quick = (leads(entries_of(profile), out, model, rivals) for profile in ("paper", "quick"))
+    both = pd.concat([paper.assign(whole=paper.runs >= runs), quick.assign(whole=False)], ignore_index=True)
+    best = both.sort_values(["whole", "runs"], ascending=False, kind="stable").drop_duplicates("dataset")
+    return best.sort_values("dataset")
+
+
+def lead_claim(
+    found: dict[str, pd.DataFrame], expected: int, sentence: Callable[[pd.DataFrame], str] = lead_sentence
+) -> tuple[str, str]:
+    """The verdict and evidence of "it is ahead everywhere", from `best_leads` by protocol. The sound one decides."""
+    whole = found["sound"].query("whole")
     if (-whole.lead > whole.interval).any():
         verdict = "lower"
     elif len(whole) == expected:
         verdict = "reproduced" if (whole.lead > 0).all() else "lower"
     else:
-        verdict = "reduced budget" if len(paper) or len(quick) else "not run"
-    both = {"paper": paper, "quick": quick}.items()
-    return verdict, " ".join(f"Profile {name}, sound protocol: {lead_sentence(own)}" for name, own in both if len(own))
+        verdict = "reduced budget" if any(map(len, found.values())) else "not run"
+    return verdict, " ".join(f"{name.title()} protocol: {sentence(own)}" for name, own in found.items() if len(own))
 
 
 def rank_table(entries: list[Entry], out: Path) -> pd.DataFrame:

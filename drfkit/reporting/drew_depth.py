@@ -1,4 +1,4 @@
-"""DRew against depth, and the verdicts on the slides' three claims about it."""
+"""DRew against depth, and the verdicts on the slides' claims about it."""
 
 import operator
 from collections.abc import Callable
@@ -29,7 +29,8 @@ def _at_greatest_depth(
                 last = both[both.column == both.column.iloc[-1]].set_index("model")
                 first, second, depth = last["mean"][pair[0]], last["mean"][pair[1]], last.column.iloc[0]
                 enough = table == "cost" or (profile == "paper" and (last.runs >= PUBLISHED_RUNS).all())
-                text = f"{name} at depth {depth}: {first:.4g} for {pair[0]}, {second:.4g} for {pair[1]}."
+                place = f"on a ring of {depth}" if table == "ring" else f"at depth {depth}"
+                text = f"{name} {place}: {first:.4g} for {pair[0]}, {second:.4g} for {pair[1]}."
                 made.append((holds(first, second), enough and depth == rows.column.iloc[-1], text))
         if made:
             return claim, *verdicts.of_comparisons(made, len(scores))
@@ -46,6 +47,14 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
         ),
         _at_greatest_depth(
             out, "Delay lessens over-smoothing", "depth", {"mad": "MAD"}, (delayed, prompt), operator.gt
+        ),
+        _at_greatest_depth(
+            out,
+            "DRew relieves over-squashing (on RingTransfer, which the slides do not show)",
+            "ring",
+            {"accuracy": "Accuracy"},
+            (delayed, gcn),
+            operator.gt,
         ),
         _at_greatest_depth(out, "DRew costs less than static rewiring", "cost", costs, (dynamic, static), operator.lt),
     ]

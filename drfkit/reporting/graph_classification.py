@@ -60,16 +60,19 @@ def scoreboard_rows(out: Path) -> pd.DataFrame:
 def claims(out: Path) -> list[tuple[str, str, str]]:
     """(claim, verdict, evidence)"""
     rows = scoreboard_rows(out).query("model == @PAPER_SEARCH")
-    paper, quick = (
-        comparisons.leads(_entries(plans.graph_classification(profile=name), "5"), out, PAPER_SEARCH, TABLE_5.values())
-        for name in ("paper", "quick")
+    lead = comparisons.best_leads(
+        lambda profile: _entries(plans.graph_classification(profile=profile), "5"),
+        out,
+        PAPER_SEARCH,
+        TABLE_5.values(),
+        RUNS["paper"]["5"],
     )
     how = "with the epoch chosen on validation"
     return [
         ("MpnnDRF reaches the accuracies of Table 5", *comparisons.gaps(rows[rows.table == "5"], how)),
         (
             "MpnnDRF beats the best of Table 5's ten manual models on every data set",
-            *comparisons.lead_claim(paper, quick, RUNS["paper"]["5"], len(PAPER_SETS)),
+            *comparisons.lead_claim({"sound": lead}, len(PAPER_SETS)),
         ),
         ("MpnnDRF reaches its ROC-AUC on ogbg-molhiv", *comparisons.gaps(rows[rows.table == "12"], how)),
     ]

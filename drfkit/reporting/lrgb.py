@@ -54,18 +54,22 @@ def scoreboard_rows(out: Path) -> pd.DataFrame:
 
 
 def _contest(rows: pd.DataFrame, claim: str, sides: list[tuple[list[str], list[str]]]) -> tuple[str, str, str]:
-    """On each data set, the best of a side's first models against the best of its second, at one budget."""
+    """On each data set, the best of a side's first models against the best of its second, at one budget.
+
+    Where none of the second has run, their published scores stand in, as on the slides, and nothing is judged.
+    """
     found = []
     for (dataset, _), own in rows[rows.runs > 0].groupby(["dataset", "profile"], sort=False):
-        own = own.drop_duplicates("model").set_index("model")
-        merit = own.ours.where(own.metric != "mae", -own.ours)
+        own, every = (part.drop_duplicates("model").set_index("model") for part in (own, rows[rows.dataset == dataset]))
+        sign = -1 if own.metric.iloc[0] == "mae" else 1
         for first, second in sides:
-            ours, rivals = merit[merit.index.isin(first)], merit[merit.index.isin(second)]
-            if len(ours) and len(rivals):
-                a, b = ours.idxmax(), rivals.idxmax()
+            ours, rivals = own.ours.filter(first), own.ours.filter(second)
+            if len(ours):
+                rivals, source = (rivals, "") if len(rivals) else (every.published.filter(second), " as published")
+                a, b = (sign * ours).idxmax(), (sign * rivals).idxmax()
                 whole = own.whole.reindex([*first, *second], fill_value=False).all()
-                text = f"{datasets.title(dataset)}: {a} {own.ours[a]:.4f}, {b} {own.ours[b]:.4f}"
-                found.append((merit[a] > merit[b], whole, text + "."))
+                text = f"{datasets.title(dataset)}: {a} {ours[a]:.4f}, {b} {rivals[b]:.4f}{source}."
+                found.append((sign * ours[a] > sign * rivals[b], whole, text))
     return claim, *verdicts.of_comparisons(found, len(REAL) * len(sides))
 
 

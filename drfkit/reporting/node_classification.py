@@ -1,5 +1,7 @@
 """Tables 4 and 6 of MpnnDRF under both protocols, what the searches chose, and the verdicts."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +10,7 @@ from .. import datasets, plans
 from ..models.space import DIMENSIONS, Architecture
 from ..plans import Plan
 from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS, TITLES
-from ..plans.plan import Entry
+from ..plans.plan import HETEROPHILIC, PAPER_GRAPHS, Entry
 from ..plans.searches import DEFAULT_SEARCH, PAPER_SEARCH
 from . import comparisons, results, tables, verdicts
 
@@ -17,6 +19,12 @@ RIVALS = ("MLP", "GCN")
 
 def _entries(plan: Plan, protocol: str) -> list[Entry]:
     return [entry for entry in plan.entries if entry.protocol == protocol]
+
+
+def _by_profile(protocol: str) -> Callable[[str], list[Entry]]:
+    return {
+        name: _entries(plans.node_classification(profile=name), protocol) for name in ("paper", "quick")
+    }.__getitem__
 
 
 def accuracy_table(plan: Plan, protocol: str, score: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -69,13 +77,9 @@ def operator_shares(plan: Plan, model: str) -> dict[str, pd.DataFrame]:
 
 
 def scoreboard_rows(out: Path) -> pd.DataFrame:
-    entries = {
-        profile: _entries(plans.node_classification(profile=profile), "released") for profile in ("paper", "quick")
-    }
+    entries = _by_profile("released")
     scores, times = (
-        verdicts.judged(
-            results.published("node_classification", table), results.best_available(entries.__getitem__, out, *how)
-        )
+        verdicts.judged(results.published("node_classification", table), results.best_available(entries, out, *how))
         for table, how in (("4", (100, None)), ("6", (1, "seconds")))
     )
     return pd.concat(
@@ -83,18 +87,45 @@ def scoreboard_rows(out: Path) -> pd.DataFrame:
     )
 
 
+def _homophily_claim(over_mlp: pd.DataFrame) -> tuple[str, str]:
+    made = [
+        ((row.lead < 0) == (row.dataset in HETEROPHILIC), row.whole, f"{datasets.title(row.dataset)} {row.lead:+.1f}.")
+        for row in over_mlp.itertuples()
+    ]
+    return verdicts.of_comparisons(made, len(PAPER_GRAPHS))
+
+
+def _time_claim(times: pd.DataFrame) -> tuple[str, str]:
+    """Shown but never judged, since our baselines' times hold four trials and our search's several depths."""
+    table = times.dropna(subset="ours").pivot(index="dataset", columns="model", values=["ours", "published"])
+    if not {PAPER_SEARCH, "GPRGNN"} <= set(times.model[times.runs > 0]):
+        return "not run", ""
+    ours, theirs = (verdicts.span(table[side, PAPER_SEARCH] / table[side, "GPRGNN"]) for side in ("ours", "published"))
+    return "reduced budget", (
+        f"Its time is {ours} times GPRGNN's; the published ratio is {theirs}. "
+        "Ours covers every depth that the search tried, and GPRGNN's four trials."
+    )
+
+
 def claims(out: Path) -> list[tuple[str, str, str]]:
     """(claim, verdict, evidence)"""
-    rows = scoreboard_rows(out).query("model == @PAPER_SEARCH and table == '4'")
-    found = [("MpnnDRF reaches the accuracies of Table 4", *comparisons.gaps(rows, "under the released protocol"))]
-    profiles = [_entries(plans.node_classification(profile=profile), "sound") for profile in ("paper", "quick")]
-    baselines = list(TITLES.values())
-    for rivals, words in ((RIVALS, "better of MLP and GCN"), (baselines, "best of Table 4's eleven baselines")):
-        paper, quick = (comparisons.leads(entries, out, PAPER_SEARCH, rivals) for entries in profiles)
-        found.append(
-            (
-                f"MpnnDRF beats the {words} on every graph",
-                *comparisons.lead_claim(paper, quick, PUBLISHED_RUNS, len(rows)),
-            )
-        )
-    return found
+    rows, entries = scoreboard_rows(out), {protocol: _by_profile(protocol) for protocol in PROTOCOLS}
+
+    def beats(rivals: list[str]) -> tuple[str, str]:
+        found = {
+            protocol: comparisons.best_leads(own, out, PAPER_SEARCH, rivals, PUBLISHED_RUNS)
+            for protocol, own in entries.items()
+        }
+        return comparisons.lead_claim(found, len(PAPER_GRAPHS))
+
+    own = rows.query("model == @PAPER_SEARCH and table == '4'")
+    return [
+        (
+            "GCN is ahead of the MLP on the homophilic graphs, and behind on the heterophilic",
+            *_homophily_claim(comparisons.best_leads(entries["sound"], out, "GCN", ["MLP"], PUBLISHED_RUNS)),
+        ),
+        ("MpnnDRF reaches the accuracies of Table 4", *comparisons.gaps(own, "under the released protocol")),
+        ("MpnnDRF beats the better of MLP and GCN on every graph", *beats(list(RIVALS))),
+        ("MpnnDRF beats the best of Table 4's eleven baselines on every graph", *beats(list(TITLES.values()))),
+        ("The search takes little longer than a fixed model (Table 6)", *_time_claim(rows[rows.table == "6"])),
+    ]

@@ -54,16 +54,13 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
         if len(own) == rows.model.nunique():
             best = own.loc[own.ours.idxmin()]
             found.append(("DRew" in best.model, own.whole.all(), f"{target}: {best.model} ({best.ours:.2f})"))
-    most = 2 * sum(wins for wins, _, _ in found) > len(found)
+    won = sum(wins for wins, _, _ in found)
     whole = sum(whole for _, whole, _ in found) == len(CHEMICAL_ACCURACY)
-    made = [(most, whole, f"Lowest on {'; '.join(text for _, _, text in found)}.")] * bool(found)
+    lowest = f"A DRew model has it on {won} of {len(found)}. {'; '.join(text for _, _, text in found)}."
+    made = [(2 * won > len(found), whole, lowest)] * bool(found)
     note = training_file_note([e for profile in ("quick", "paper") for e in plans.qm9(profile=profile).entries], out)
-    own = rows[rows.model.str.contains("DRew")]
+    verdict, evidence = verdicts.of_errors(rows[rows.model.str.contains("DRew")])
     return [
-        (
-            "DRew-GIN reaches its published QM9 errors",
-            verdicts.overall(own.verdict),
-            f"{(own.runs > 0).sum()} of {len(own)} cells run. {note}",
-        ),
+        ("DRew-GIN reaches its published QM9 errors", verdict, f"{evidence} {note}".strip()),
         ("DRew-GIN has the lowest error on most QM9 targets", *verdicts.of_comparisons(made, 1)),
     ]

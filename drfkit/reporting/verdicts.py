@@ -17,7 +17,8 @@ RULE = """\
   so too, since they come from other hardware.
 - `not run`: there is no current record. `no data`: nor are the raw files present.
 
-Where a model is set against the best of several rivals, that rival is picked by its test score, which favours it."""
+A lead is judged under the sound protocol. Where a model is set against the best of several rivals, that rival is
+picked by its test score, which favours it."""
 OTHER_HARDWARE = "a run's time on our hardware, against a V100"
 
 
@@ -46,6 +47,17 @@ def of_comparisons(made: Sequence[tuple[bool, bool, str]], expected: int) -> tup
     verdict = "lower" if not all(judged) else "reproduced" if len(judged) == expected else "reduced budget"
     tally = f"Holds in {sum(holds for holds, _, _ in made)} of {len(made)}. " * (len(made) > 1)
     return verdict, tally + " ".join(text for _, _, text in made)
+
+
+def span(values: pd.Series, decimals: int = 1) -> str:
+    return f"{values.min():.{decimals}f} to {values.max():.{decimals}f}"
+
+
+def of_errors(rows: pd.DataFrame) -> tuple[str, str]:
+    """The verdict and evidence of "it reaches its published errors", from its scoreboard rows."""
+    ratios = (rows.ours / rows.published).dropna()
+    evidence = f"In the {len(ratios)} of {len(rows)} cells that ran, our error is {span(ratios)} times theirs."
+    return overall(rows.verdict), evidence if len(ratios) else ""
 
 
 def judge_exact(ours: float, theirs: float, decimals: int) -> str:

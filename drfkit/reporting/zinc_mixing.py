@@ -45,11 +45,7 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
     easiest = quantile[(quantile.column == "0") & (quantile.runs > 0)]
     beats = [(row.mean < line, row.whole, f"{row.model} {row.mean:.3f}.") for row in easiest.itertuples()]
     return [
-        (
-            "The errors are those of the mixing table",
-            verdicts.overall(rows.verdict),
-            f"{(rows.runs > 0).sum()} of {len(rows)} cells run.",
-        ),
+        ("The errors are those of the mixing table", *verdicts.of_errors(rows)),
         (
             f"On the nearest pairs every model beats the additive line, {line:.3f} (our check)",
             *verdicts.of_comparisons(beats, len(MODELS)),

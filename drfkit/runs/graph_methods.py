@@ -24,6 +24,7 @@ TRAINING_REVISION = 1
 SHORTLIST_REVISION = 1
 REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, *CLASSIFIERS], 1)
 REVISIONS |= dict.fromkeys(["cost", "bound_check", "statistics", "majority", "mpnndrf"], 1)
+REVISIONS |= dict.fromkeys(["tuned_gcn", "transformer", "gps"], 2)
 
 CURVE_POINTS = 30
 MAD_GRAPHS = 256
