@@ -15,7 +15,7 @@ FIRST_TABLE = ("GCN", "DRew-GCN", "GINE", "DRew-GIN", "GatedGCN", "DRew-GatedGCN
 
 # A plateau never comes in so few epochs, so every model gets the same cosine schedule.
 QUICK = {"epochs": 10, "schedule": "cosine", "warmup": 1}
-QUICK_MODELS = ("gcn", "drew_gcn_lappe")
+QUICK_MODELS = ("gcn", "gcn_tuned", "drew_gcn_lappe")
 BUDGETS = {
     "demo": "One run of 2 epochs, with 3 layers of width 32.",
     "quick": f"One run of {QUICK['epochs']} epochs under a cosine schedule, where the published runs have 80 to 1,000. "

@@ -10,11 +10,12 @@ from .request import Request, choose
 JOINT = "all twelve targets in one model"
 QUICK = {"epochs": 8, "train_graphs": 12_800, "batch": 128, "optimiser": "adam", "lr": 1e-3, "schedule": "cosine"}
 QUICK |= {"warmup": 0, "validate_every": 8}
-TARGETS = {"demo": ["mu", "all"], "quick": ["mu"], "paper": list(CHEMICAL_ACCURACY)}
+TARGETS = {"demo": ["mu", "all"], "quick": ["mu", "all"], "paper": list(CHEMICAL_ACCURACY)}
 BUDGETS = {
     "demo": "One run of 2 epochs, with 3 layers of width 32.",
     "quick": "One run of 800 steps of 128 molecules (under one pass over the data, where the published runs take "
-    "hundreds), with Adam and a cosine schedule for every model. Unless `targets` names others, only mu runs.",
+    "hundreds), with Adam and a cosine schedule for every model. Unless `targets` names others, mu has its own "
+    "models, and the other targets only that for all twelve.",
     "paper": "The published settings, with 5 runs for the +FA models and 3 for the others.",
 }
 

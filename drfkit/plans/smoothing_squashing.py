@@ -24,12 +24,13 @@ FIGURE_4 = {
     for name, neighbours in (("GCN", "first_order"), ("GCN_2hop", "high_order"), ("GCN_knn", "attr_rewire"))
 }
 DEPTHS = {"demo": [2, 4], "quick": list(range(2, 11)), "paper": list(range(2, 11))}
+QUICK_HOMOPHILIC_DEPTHS = [2, 6, 10]
 RUNS = {"demo": 1, "quick": 1, "paper": 30}
 SAMPLES = {"demo": 8, "quick": 64, "paper": 256}
 BUDGETS = {
     "demo": "One run of 10 epochs at depths 2 and 4.",
-    "quick": "One run a point, where the paper has 30, and I_Group from 64 nodes. Unless `datasets` names others, only "
-    "Cornell and Wisconsin run.",
+    "quick": "One run a point, where the paper has 30, and I_Group from 64 nodes. Citeseer and PubMed have only "
+    "depths 2, 6 and 10, and PubMed runs only if `datasets` names it.",
     "paper": "30 runs a point, each with I_Group from 256 nodes.",
 }
 
@@ -38,7 +39,7 @@ def smoothing_squashing(**parameters: Any) -> Plan:
     request = Request.parse(**parameters)
     profile, legal = request.profile, [field.name for field in fields(Training)]
     shown, graphs = graphs_for(request, (*HOMOPHILIC, *HETEROPHILIC))
-    graphs = list(HETEROPHILIC) if profile == "quick" and not request.datasets else graphs
+    graphs = ["citeseer", *HETEROPHILIC] if profile == "quick" and not request.datasets else graphs
     figures, models = choose("table", request.tables, ("3", "4")), choose("model", request.models, FIGURE_3 | FIGURE_4)
     changes = {checks.known("setting", name, legal): value for name, value in request.overrides.items()}
     common = vars(Training(**({"epochs": 10} if profile == "demo" else {}) | changes)) | {
@@ -59,6 +60,6 @@ def smoothing_squashing(**parameters: Any) -> Plan:
         for figure, rows in (("3", FIGURE_3), ("4", FIGURE_4))
         if figure == "3" or dataset not in (*HOMOPHILIC, "demo_homophilic")
         for title, model in rows.items()
-        for depth in DEPTHS[profile]
+        for depth in (QUICK_HOMOPHILIC_DEPTHS if profile == "quick" and dataset in HOMOPHILIC else DEPTHS[profile])
     ]
     return Plan("smoothing_squashing", request, entries, BUDGETS[profile])

@@ -22,9 +22,7 @@ def _entries(plan: Plan, protocol: str) -> list[Entry]:
 
 
 def _by_profile(protocol: str) -> Callable[[str], list[Entry]]:
-    return {
-        name: _entries(plans.node_classification(profile=name), protocol) for name in ("paper", "quick")
-    }.__getitem__
+    return functools.cache(lambda profile: _entries(plans.node_classification(profile=profile), protocol))
 
 
 def accuracy_table(plan: Plan, protocol: str, score: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -49,6 +49,9 @@ def quoted(plan: Plan) -> pd.DataFrame:
     def pearson(rows: pd.DataFrame, score: str) -> pd.Series:
         return pd.Series([graph[score].corr(graph.test) for _, graph in rows.dropna().groupby("dataset")], dtype=float)
 
+    def graphs(rows: pd.DataFrame) -> str:
+        return ", ".join(map(datasets.title, rows.dataset[rows.runs > 0].unique()))
+
     rows = [
         (
             "Pearson of MAD and accuracy: deep models on Citeseer and PubMed",
@@ -65,24 +68,24 @@ def quoted(plan: Plan) -> pd.DataFrame:
     ]
     return pd.DataFrame(
         [
-            (name, low, high, ours.min(), ours.max(), (used.runs >= RUNS["paper"]).all())
+            (name, low, high, ours.min(), ours.max(), graphs(used), (used.runs >= RUNS["paper"]).all())
             for name, low, high, ours, used in rows
         ],
-        columns=["quantity", "quoted_low", "quoted_high", "ours_low", "ours_high", "whole"],
+        columns=["quantity", "quoted_low", "quoted_high", "ours_low", "ours_high", "graphs", "whole"],
     )
 
 
 def _span(low: float, high: float) -> str:
-    return "not run" if pd.isna(low) else f"{low:.2f} to {high:.2f}"
+    return "not run" if pd.isna(low) else f"{low:.2f}" + f" to {high:.2f}" * (low != high)
 
 
 def quoted_table(plan: Plan) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = quoted(plan).drop(columns="whole")
     shown = [
-        (row.quantity, _span(row.quoted_low, row.quoted_high), _span(row.ours_low, row.ours_high))
+        (row.quantity, _span(row.quoted_low, row.quoted_high), _span(row.ours_low, row.ours_high), row.graphs)
         for row in table.itertuples()
     ]
-    return pd.DataFrame(shown, columns=["Quantity", "Quoted", "Ours"]), table
+    return pd.DataFrame(shown, columns=["Quantity", "Quoted", "Ours", "Run on"]), table
 
 
 def claims(out: Path) -> list[tuple[str, str, str]]:
@@ -91,7 +94,8 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
     found = []
     for row in paper.where(paper.ours_low.notna(), quick.assign(whole=False)).itertuples():
         inside = row.quoted_low - SLACK <= row.ours_low and row.ours_high <= row.quoted_high + SLACK
-        text = f"Ours is {_span(row.ours_low, row.ours_high)}, {'within' if inside else 'not within'} {SLACK} of that."
+        where = "within" if inside else "not within"
+        text = f"On {row.graphs}, ours is {_span(row.ours_low, row.ours_high)}, {where} {SLACK} of that."
         made = [] if pd.isna(row.ours_low) else [(inside, row.whole, text)]
         found.append((f"{row.quantity} is {_span(row.quoted_low, row.quoted_high)}", *verdicts.of_comparisons(made, 1)))
     return found
