@@ -1,0 +1,66 @@
+"""Price the whole `paper` profile on one core: OMP_NUM_THREADS=1 python -m tests.benchmarks.paper_profile
+
+A run costs what `drfkit status` makes of the reference's records. Where those have nothing like it, it is timed here.
+"""
+
+import math
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from drfkit import datasets
+from drfkit.models.settings import settings_from
+from drfkit.plans import PLANS
+from drfkit.runs import Worker
+from drfkit.runs.worker import loaded
+from drfkit.training.mini_batch import Trainer
+
+
+def from_one_step(cell):
+    """Every epoch at the cost of one step, with a validation batch at a third of that."""
+    settings = settings_from(cell.settings)
+    trainer = Trainer(cell.method, loaded(cell.dataset, None), settings, 0, torch.device("cpu"))
+    batch = next(trainer.batches(trainer.splits["train"][torch.randperm(len(trainer.splits["train"]))].numpy()))
+    for _ in range(2):  # the first warms up
+        start = time.perf_counter()
+        trainer.objective.loss(trainer.model.train()(batch), batch).backward()
+    graphs = len(trainer.splits["train"]) + len(trainer.splits["val"]) / 3 / settings.validate_every
+    return (time.perf_counter() - start) * settings.epochs * graphs / settings.batch
+
+
+def from_one_run(job, out):
+    start = time.perf_counter()
+    assert Worker(out)(job._replace(seeds=(0,))).trained
+    return time.perf_counter() - start
+
+
+def priced(plan):
+    """A row a job. One that is neither recorded nor timed by a step costs the mean of the others on its data."""
+    jobs = [job for job in plan.jobs if not datasets.missing_files(job.cell.dataset)]
+    table = pd.DataFrame(
+        [(job.cell.dataset, len(job.seeds), plan.seconds_a_run(job)) for job in jobs],
+        columns=["data", "runs", "seconds"],
+    )
+    table["recorded"] = table.seconds.notna()
+    for i, job in enumerate(jobs):
+        if math.isnan(table.seconds[i]) and "train_graphs" in job.cell.settings:
+            table.loc[i, "seconds"] = from_one_step(job.cell)
+    for data, own in table.groupby("data"):
+        if own.seconds.isna().all():
+            middle = own.index[len(own) // 2]
+            table.loc[middle, "seconds"] = from_one_run(jobs[middle], plan.request.out)
+        table.loc[own.index, "seconds"] = table.seconds[own.index].fillna(table.seconds[table.data == data].mean())
+    return table.assign(hours=table.runs * table.seconds / 3600)
+
+
+if __name__ == "__main__":
+    print("| Notebook | Runs | Core hours | Priced from records |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as out:
+        for name, plan_for in PLANS.items():
+            if (plan := plan_for(profile="paper", out=Path(out))).jobs:
+                table = priced(plan)
+                share = table.hours[table.recorded].sum() / table.hours.sum()
+                print(f"| `{name}` | {table.runs.sum():,} | {table.hours.sum():,.1f} | {share:.0%} |", flush=True)
