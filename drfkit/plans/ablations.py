@@ -5,7 +5,7 @@ from typing import Any
 from ..kernels import WEIGHTS
 from ..nas.settings import Search
 from ..runs import Cell
-from .node_classification import BUDGETS, DEPTHS, PROTOCOLS, TRAINING, seeds_for
+from .node_classification import DEPTHS, PROTOCOLS, SMALL, TRAINING, budget_for, seeds_for
 from .plan import HETEROPHILIC, Entry, Plan, graphs_for
 from .request import Request, choose
 from .searches import PAPER_SEARCH, Searches
@@ -22,6 +22,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 CONTROLS = {"random": "Random search", "standard": "Standard members, no search"}
 ONLY_IN_TABLE_11 = ("pe_rewire", "pe_weight")
+TRIMMED = "the sound protocol and the controls run only on the three small graphs"
 
 
 def table_of(dataset: str) -> str:
@@ -38,13 +39,19 @@ def ablations(**parameters: Any) -> Plan:
     rows["random"] = CONTROLS["random"], searches(strategy="random", layers=depths)
     rows["standard"] = CONTROLS["standard"], searches(strategy="standard")
     (shown, graphs), models = graphs_for(request), choose("model", request.models, rows)
+
+    def wanted(dataset: str, protocol: str, model: str) -> bool:
+        if request.trimmed and dataset not in SMALL and (protocol == "sound" or model in CONTROLS):
+            return False
+        return dataset in graphs and model in models and protocol in protocols and table_of(dataset) in tables
+
     entries = [
         Entry(
             title,
             protocol,
             Cell("mpnndrf", dataset, {"split": split, **settings}),
             seeds_for(request, dataset),
-            dataset in graphs and model in models and protocol in protocols and table_of(dataset) in tables,
+            wanted(dataset, protocol, model),
             dataset,
             score,
         )
@@ -53,4 +60,4 @@ def ablations(**parameters: Any) -> Plan:
         for model, (title, settings) in rows.items()
         if table_of(dataset) == "11" or model not in ONLY_IN_TABLE_11
     ]
-    return Plan("ablations", request, entries, BUDGETS[request.profile])
+    return Plan("ablations", request, entries, budget_for(request, TRIMMED))

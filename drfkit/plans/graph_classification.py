@@ -23,10 +23,12 @@ BUDGET: dict[str, dict[str, dict[str, Any]]] = {
 DEPTHS = {"demo": [2], "quick": [2, 4], "paper": [2, 3, 4, 5]}
 RUNS = {"demo": {"5": 1}, "quick": {"5": 3, "12": 1}, "paper": {"5": 10, "12": 10}}
 QUICK_ON_MOLHIV = ("majority", "no_edges", "gin", "mpnndrf_paper")
+QUICK_SHORTLIST = ("proteins", "cox2")
 BUDGETS = {
     "demo": "One fold, for 2 epochs at width 16.",
     "quick": "Three of the ten folds, for at most 80 epochs; on molhiv, one run of 8 epochs, and unless `models` names "
-    f"others only {', '.join(QUICK_ON_MOLHIV)}. The paper's search chooses between depths 2 and 4.",
+    f"others only {', '.join(QUICK_ON_MOLHIV)}. The paper's search chooses between depths 2 and 4. Unless "
+    "`datasets` or `models` is given, the shortlist runs only on PROTEINS and COX2.",
     "paper": "Ten folds, for at most 200 epochs; on molhiv, 10 runs of at most 100. The paper's search chooses among "
     "depths 2 to 5. The paper gives none of these settings but the folds.",
 }
@@ -58,6 +60,8 @@ def graph_classification(**parameters: Any) -> Plan:
             wanted = table in tables or ("13" in tables and model == "mpnndrf_paper")
             if (request.profile, table, request.models) == ("quick", "12", []):
                 wanted &= model in QUICK_ON_MOLHIV
+            if request.trimmed and model == "mpnndrf":
+                wanted &= dataset in QUICK_SHORTLIST
             cell = Cell(method, dataset, {"split": "given" if dataset == MOLHIV else "folds", **settings})
             entries.append(
                 Entry(title, "", cell, seeds, wanted and dataset in sets and model in models, dataset, "test")

@@ -22,6 +22,7 @@ TIMED = [(model, "released") for model in ("sgc", "chebnet", "gprgnn", "mpnndrf_
 TITLES = {name: name.upper() for name in BASELINES} | {"gbk": "GBK-GNN", "chebnet": "ChebNet"}
 PUBLISHED_RUNS = 30
 SMALL = ("cornell", "texas", "wisconsin")
+COSTLY = ("pubmed", "cs")
 
 # What each profile changes for every model, and for the paper's search alone.
 TRAINING: dict[str, dict[str, Any]] = {"demo": {"epochs": 10}, "quick": {}, "paper": {}}
@@ -32,11 +33,29 @@ BUDGETS = {
     "search chooses between depths 2 and 4, where the paper sweeps 2 to 10.",
     "paper": "30 runs; the paper's search chooses among depths 2 to 10.",
 }
+TRIMMED = (
+    "the shortlist skips PubMed, DBLP and CS, and on PubMed and CS the baselines other than MLP and GCN have one run, "
+    "under the released protocol"
+)
+
+
+def budget_for(request: Request, trimmed: str) -> str:
+    unless = f" Unless `datasets` or `models` is given, {trimmed}." if request.profile == "quick" else ""
+    return BUDGETS[request.profile] + unless
 
 
 def seeds_for(request: Request, dataset: str) -> tuple[int, ...]:
     runs = {"demo": 2, "quick": PUBLISHED_RUNS if dataset in SMALL else 3, "paper": PUBLISHED_RUNS}
     return request.seeds or tuple(range(runs[request.profile]))
+
+
+def _seeds(request: Request, dataset: str, model: str, protocol: str) -> tuple[int, ...]:
+    """Empty for a cell that `TRIMMED` leaves out."""
+    if request.trimmed and model == "mpnndrf" and dataset in (*COSTLY, "dblp"):
+        return ()
+    if request.trimmed and model in TITLES.keys() - {"mlp", "gcn"} and dataset in COSTLY:
+        return (request.seeds or (0,)) * (protocol == "released")
+    return seeds_for(request, dataset)
 
 
 def _rows(request: Request) -> Rows:
@@ -65,7 +84,7 @@ def node_classification(**parameters: Any) -> Plan:
             title,
             protocol,
             Cell(method, dataset, {"split": split, **settings}),
-            seeds_for(request, dataset),
+            _seeds(request, dataset, model, protocol),
             dataset in graphs
             and model in models
             and (protocol in protocols or ("6" in tables and (model, protocol) in TIMED)),
@@ -76,4 +95,4 @@ def node_classification(**parameters: Any) -> Plan:
         for protocol, (split, score) in PROTOCOLS.items()
         for model, (title, method, settings) in rows.items()
     ]
-    return Plan("node_classification", request, entries, BUDGETS[request.profile])
+    return Plan("node_classification", request, entries, budget_for(request, TRIMMED))

@@ -73,6 +73,11 @@ class Request:
     slurm: Slurm | None
     gpu: list[str]
 
+    @property
+    def trimmed(self) -> bool:
+        """With no data set or model named, `quick` leaves out its costliest cells, as the reference does."""
+        return self.profile == "quick" and not (self.datasets or self.models)
+
     def without_overrides(self, notebook: str) -> "Request":
         if self.overrides:
             raise ValueError(f"{notebook} trains nothing, so it has no setting to override.")
