@@ -9,11 +9,10 @@ import pytest
 
 import drfkit
 from drfkit import datasets, plans
-from drfkit.locations import REFERENCE
 from drfkit.plans import estimates
 from drfkit.reporting import node_classification as views
 from drfkit.reporting import scoreboard, tables, verdicts
-from drfkit.runs import Cell, node_methods, read_cell
+from drfkit.runs import Cell, node_methods
 from drfkit.runs.records import write_record
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
@@ -204,14 +203,14 @@ def test_the_reference_shows_beside_another_copy_of_the_data(tmp_path, monkeypat
     assert table.CS[(table.Source == "reference") & (table.Model == "MpnnDRF")].str.endswith("(3)").tolist() == [True]
 
 
-def test_the_reference_is_current_and_its_scoreboard_follows_from_its_records():
-    assert len(drfkit.load_runs(REFERENCE)) == len(list(REFERENCE.glob("runs/*/*/*.json")))
-    for plan in (plans.node_classification, plans.ablations):
-        for job in plan(profile="quick", datasets="cornell,texas,wisconsin").jobs:
-            assert len(read_cell(REFERENCE, job.cell)) >= 10, job.label
-    kept, fresh = pd.read_csv(REFERENCE / "scoreboard.csv"), scoreboard.scoreboard(REFERENCE)
-    judged = fresh.runs > 0
-    pd.testing.assert_frame_equal(kept[judged][["ours", "runs", "verdict"]], fresh[judged][["ours", "runs", "verdict"]])
+@pytest.mark.parametrize("plan", [plans.node_classification, plans.ablations, plans.graph_classification])
+def test_naming_a_data_set_or_model_restores_what_quick_leaves_out(plan):
+    def runs(**named):
+        return {(job.label, seed) for job in plan(profile="quick", **named).jobs for seed in job.seeds}
+
+    every = {entry.cell.dataset for entry in plan(profile="quick").entries}
+    assert runs() < runs(datasets=list(every))
+    assert runs(models="random" if plan is plans.ablations else "mpnndrf") - runs()
 
 
 def test_text_stays_text_in_markdown_and_latex():

@@ -22,7 +22,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 CONTROLS = {"random": "Random search", "standard": "Standard members, no search"}
 ONLY_IN_TABLE_11 = ("pe_rewire", "pe_weight")
-TRIMMED = "the sound protocol and the controls run only on the three small graphs"
+TRIMMED = "the sound protocol runs only on the three small graphs, and the controls only under it"
 
 
 def table_of(dataset: str) -> str:
@@ -41,7 +41,7 @@ def ablations(**parameters: Any) -> Plan:
     (shown, graphs), models = graphs_for(request), choose("model", request.models, rows)
 
     def wanted(dataset: str, protocol: str, model: str) -> bool:
-        if request.trimmed and dataset not in SMALL and (protocol == "sound" or model in CONTROLS):
+        if request.trimmed and (dataset not in SMALL if protocol == "sound" else model in CONTROLS):
             return False
         return dataset in graphs and model in models and protocol in protocols and table_of(dataset) in tables
 

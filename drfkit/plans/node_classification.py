@@ -34,8 +34,8 @@ BUDGETS = {
     "paper": "30 runs; the paper's search chooses among depths 2 to 10.",
 }
 TRIMMED = (
-    "the shortlist skips PubMed, DBLP and CS, and on PubMed and CS the baselines other than MLP and GCN have one run, "
-    "under the released protocol"
+    "the five larger graphs have no shortlist, and their baselines other than MLP and GCN run only under the released "
+    "protocol, once on PubMed and CS"
 )
 
 
@@ -51,10 +51,12 @@ def seeds_for(request: Request, dataset: str) -> tuple[int, ...]:
 
 def _seeds(request: Request, dataset: str, model: str, protocol: str) -> tuple[int, ...]:
     """Empty for a cell that `TRIMMED` leaves out."""
-    if request.trimmed and model == "mpnndrf" and dataset in (*COSTLY, "dblp"):
-        return ()
-    if request.trimmed and model in TITLES.keys() - {"mlp", "gcn"} and dataset in COSTLY:
-        return (request.seeds or (0,)) * (protocol == "released")
+    if request.trimmed and dataset not in SMALL:
+        other_baseline = model in TITLES.keys() - {"mlp", "gcn"}
+        if model == "mpnndrf" or (other_baseline and protocol == "sound"):
+            return ()
+        if other_baseline and dataset in COSTLY:
+            return request.seeds or (0,)
     return seeds_for(request, dataset)
 
 
