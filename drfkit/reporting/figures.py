@@ -21,8 +21,8 @@ COLOURS = ("#0173b2", "#de8f05", "#029e73", "#cc78bc", "#d55e00", "#56b4e9")  # 
 GREY = "#d9d9d9"
 METRICS = {"accuracy": "Accuracy (%)", "ap": "AP", "mae": "MAE", "mrr_raw": "Raw MRR", "f1": "Macro F1"}
 METRICS["roc_auc"] = "ROC-AUC (%)"
-METRICS["relative_mae"] = "Relative MAE (lower is better)"
-METRICS["mae_over_chemical_accuracy"] = "MAE over chemical accuracy (lower is better)"
+METRICS["relative_mae"] = "Relative MAE\n(lower is better)"
+METRICS["mae_over_chemical_accuracy"] = "MAE over chemical accuracy\n(lower is better)"
 
 
 def _tidy(axes: Axes, **labels: Any) -> None:
@@ -68,7 +68,8 @@ def curves(
     for i, (label, table) in enumerate(tables.items(), start=1):
         axes = figure.add_subplot(rows, columns, i)
         for j, (model, own) in enumerate(table.groupby("model", sort=False)):
-            style: Any = {"color": COLOURS[j % 6], "marker": "osD^vP"[j % 6], "linestyle": ("-", "--", ":")[j // 6 % 3]}
+            colour = "black" if j == 12 else COLOURS[j % 6]  # a third blue line would be lost
+            style: Any = {"color": colour, "marker": "osD^vP"[j % 6], "linestyle": ("-", "--", ":")[j // 6 % 3]}
             axes.errorbar(
                 own.column.astype(int), own["mean"], own["std"].fillna(0), mfc="none", ms=5, label=model, **style
             )
