@@ -22,7 +22,7 @@ TIMED = [(model, "released") for model in ("sgc", "chebnet", "gprgnn", "mpnndrf_
 TITLES = {name: name.upper() for name in BASELINES} | {"gbk": "GBK-GNN", "chebnet": "ChebNet"}
 PUBLISHED_RUNS = 30
 SMALL = ("cornell", "texas", "wisconsin")
-COSTLY = ("pubmed", "cs")
+COSTLY = {"dblp": 3, "pubmed": 1, "cs": 1}  # runs of most baselines, when `quick` is trimmed
 
 # What each profile changes for every model, and for the paper's search alone.
 TRAINING: dict[str, dict[str, Any]] = {"demo": {"epochs": 10}, "quick": {}, "paper": {}}
@@ -34,8 +34,8 @@ BUDGETS = {
     "paper": "30 runs; the paper's search chooses among depths 2 to 10.",
 }
 TRIMMED = (
-    "the five larger graphs have no shortlist, and their baselines other than MLP and GCN run only under the released "
-    "protocol, once on PubMed and CS"
+    "the five larger graphs have no shortlist. And on DBLP, PubMed and CS, the baselines other than MLP and GCN run "
+    "only under the released protocol: once, on the last two"
 )
 
 
@@ -51,12 +51,10 @@ def seeds_for(request: Request, dataset: str) -> tuple[int, ...]:
 
 def _seeds(request: Request, dataset: str, model: str, protocol: str) -> tuple[int, ...]:
     """Empty for a cell that `TRIMMED` leaves out."""
-    if request.trimmed and dataset not in SMALL:
-        other_baseline = model in TITLES.keys() - {"mlp", "gcn"}
-        if model == "mpnndrf" or (other_baseline and protocol == "sound"):
-            return ()
-        if other_baseline and dataset in COSTLY:
-            return request.seeds or (0,)
+    if request.trimmed and model == "mpnndrf" and dataset not in SMALL:
+        return ()
+    if request.trimmed and model in TITLES.keys() - {"mlp", "gcn"} and dataset in COSTLY:
+        return (request.seeds or tuple(range(COSTLY[dataset]))) if protocol == "released" else ()
     return seeds_for(request, dataset)
 
 
