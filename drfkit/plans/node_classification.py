@@ -84,8 +84,9 @@ def node_classification(**parameters: Any) -> Plan:
             title,
             protocol,
             Cell(method, dataset, {"split": split, **settings}),
-            _seeds(request, dataset, model, protocol),
+            seeds,
             dataset in graphs
+            and bool(seeds)
             and model in models
             and (protocol in protocols or ("6" in tables and (model, protocol) in TIMED)),
             dataset,
@@ -94,5 +95,6 @@ def node_classification(**parameters: Any) -> Plan:
         for dataset in shown
         for protocol, (split, score) in PROTOCOLS.items()
         for model, (title, method, settings) in rows.items()
+        for seeds in [_seeds(request, dataset, model, protocol)]
     ]
     return Plan("node_classification", request, entries, budget_for(request, TRIMMED))

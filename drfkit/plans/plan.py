@@ -82,7 +82,7 @@ class Plan:
     def jobs(self) -> list[Job]:
         """Entries that show different scores of the same runs make one job."""
         jobs: dict[str, Job] = {}
-        for entry in (entry for entry in self.entries if entry.selected and entry.seeds):
+        for entry in (entry for entry in self.entries if entry.selected):
             jobs.setdefault(repr(entry.cell), Job(entry.label, entry.cell, entry.seeds))
         return list(jobs.values())
 
