@@ -4,7 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -55,8 +55,10 @@ def flag(name: str, value: Any) -> bool:
     return value
 
 
-def delay(nu: Any) -> float:
-    """DRew's ν: a whole number from 1 on, or infinity."""
+def delay(nu: Any) -> float | Literal["wrapped"]:
+    """DRew's ν: a whole number from 1 on, infinity, or "wrapped"."""
+    if isinstance(nu, str) and nu.lower() == "wrapped":
+        return "wrapped"
     if (
         isinstance(nu, bool)
         or not isinstance(nu, numbers.Real)

@@ -18,6 +18,7 @@ class DRew(nn.Module):
     """A stack of layers, of which layer t = 0, 1, ... hears from the nodes at distances k = 1 to t + 1.
 
     Hop k reads the state of max(0, k − ν) layers ago: ν = 1 is the longest delay and `math.inf` is none.
+    "wrapped" is what the authors' QM9 program does for ν = ∞: hop k ≥ 2 reads state (t − k − 1) mod (t + 1).
     `model(x, data)` maps x [n, channels] to the same shape, for a `Data` or `Batch` that went through `HopShells`.
     Every hop is computed even if no pair is that far apart, so evaluation never depends on the rest of the batch.
 
@@ -34,7 +35,7 @@ class DRew(nn.Module):
         kind: str,
         channels: int,
         layers: int,
-        nu: float = 1,
+        nu: float | Literal["wrapped"] = 1,
         *,
         max_hops: int | None = None,
         static: bool = False,
@@ -64,6 +65,12 @@ class DRew(nn.Module):
             return shells
         return Shells.of_types(*checks.typed_edges(data, self.edge_types), self.edge_types, shells.num_nodes)
 
+    def _read(self, layer: int, hop: int) -> int:
+        """Which state a hop reads."""
+        if self.nu == "wrapped":
+            return layer if hop == 1 else (layer - hop - 1) % (layer + 1)
+        return max(0, layer - int(max(0, hop - self.nu)))
+
     def states(self, x: Tensor, data: Data) -> list[Tensor]:
         """H^0 = x, H^1, ..., H^L."""
         if not isinstance(x, Tensor) or x.dim() != 2 or x.size(1) != self.channels or not x.is_floating_point():
@@ -74,7 +81,7 @@ class DRew(nn.Module):
         extra = () if self.kind in LAYERS else (self._typed(data, shells),)
         states = [x]
         for t, (layer, hops) in enumerate(zip(self.layers, self.hops, strict=True)):
-            sources = [states[max(0, t - int(max(0, k - self.nu)))] for k in range(1, hops + 1)]
+            sources = [states[self._read(t, k)] for k in range(1, hops + 1)]
             states.append(layer(states[t], sources, shells, self.activation, *extra))
         return states
 

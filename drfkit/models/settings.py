@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from .. import checks
 from ..datasets.qm9 import CHEMICAL_ACCURACY
@@ -27,7 +27,7 @@ class GraphSettings:
 
     layers: int = 5
     hidden: int = 128
-    nu: float = 1
+    nu: float | Literal["wrapped"] = 1  # "wrapped" restores the ν = ∞ of the released QM9 program
     max_hops: int = 0
     hop_weights: str = "sum"
     residual: bool = False  # of the slides' GCN
