@@ -14,6 +14,11 @@ from . import scores
 from .ledgers import merits
 
 
+def _mean_over_known(mean_over_all: Tensor, known: Tensor) -> Tensor:
+    """Rescale a mean to which the unknown targets added zeros. No shape depends on them, as a CUDA graph needs."""
+    return mean_over_all * (known.new_full((), known.numel(), dtype=torch.long) / known.sum().clamp(min=1))
+
+
 class Objective:
     chosen_by = ""  # the validation score that picks the epoch; with none, the last epoch counts
     sign = 1  # -1 if lower is better
@@ -42,7 +47,7 @@ class Multilabel(Objective):
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         known = ~batch.y.isnan()
-        return F.binary_cross_entropy_with_logits(out[known], batch.y[known])
+        return _mean_over_known(F.binary_cross_entropy_with_logits(out, batch.y.nan_to_num(), known.to(out)), known)
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
         return {"ap": scores.average_precision(out, y)}
@@ -53,7 +58,7 @@ class Regression(Objective):
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         known = ~batch.y.isnan()
-        return F.l1_loss(out[known], batch.y[known])
+        return _mean_over_known(F.l1_loss(out * known, batch.y.nan_to_num()), known)
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
         return {"mae": scores.mean_absolute_error(out, y)}
@@ -72,7 +77,8 @@ class Chemistry(Objective):
 
     def __init__(self, target: str) -> None:
         self.names = list(CHEMICAL_ACCURACY) if target == "all" else [target]
-        self.columns = [list(CHEMICAL_ACCURACY).index(name) for name in self.names]
+        first = list(CHEMICAL_ACCURACY).index(self.names[0])
+        self.columns = slice(first, first + len(self.names))
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         return F.mse_loss(out, batch.y[:, self.columns]) / 2
