@@ -62,7 +62,7 @@ def test_a_task_that_is_stopped(fate, tmp_path, settings, monkeypatch):
     plan = plans.graph_classification(out=tmp_path / "slurm", slurm=settings(), **sweep)
 
     def stop():
-        while not list(tmp_path.glob("checkpoints/*.pt")):
+        while not list(tmp_path.glob("slurm/checkpoints/*/*/*.pt")):
             time.sleep(0.1)
         how = ["--signal=USR2"] * (fate == "pre-empted")  # the signal that Slurm sends submitit beforehand
         subprocess.run(["scancel", "--name=drfkit", *how], check=True)

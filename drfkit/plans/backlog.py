@@ -76,7 +76,7 @@ def work(minutes: float, out: Path, device: str = "cuda", jobs: int = 1) -> None
             raise ValueError("There is nothing to run. Put data into DRFKIT_DATA with `drfkit data`.")
         execute(todo, Worker(out, device, gpu=gpu), backend)
     except TimeIsUp:
-        print("Time is up. The run in hand resumes from its checkpoint in DRFKIT_CACHE, if it has one.")
+        print("Time is up. The run in hand resumes from its checkpoint, if it has one.")
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)

@@ -1,7 +1,6 @@
 """A notebook's grid: the cells that its tables show, and the runs that were asked for."""
 
 import functools
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from .. import datasets
 from ..models.baselines import MODELS
 from ..models.neighbours import REWIRINGS
 from ..runs import Cell, Job, Tally, Worker, execute
+from ..runs.forced import forcing
 from ..runs.processes import in_processes
 from .estimates import seconds_a_run
 from .request import Request, choose
@@ -88,8 +88,14 @@ class Plan:
 
     def run(self) -> Tally:
         """Train what has no record yet. If some runs fail, the others finish before `RunsFailed` is raised."""
+        if not self.request.force:
+            return self._run(since=0)
+        with forcing(self.request.out, self.jobs) as since:
+            return self._run(since)
+
+    def _run(self, since: float) -> Tally:
         request = self.request
-        worker = Worker(request.out, request.device, request.plugins, time.time() * request.force, request.gpu)
+        worker = Worker(request.out, request.device, request.plugins, since, request.gpu)
         if not request.slurm and request.jobs == 1:
             return execute(self.jobs, worker)
         self._check_portable()

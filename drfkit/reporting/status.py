@@ -6,12 +6,14 @@ import pandas as pd
 
 from .. import datasets
 from ..plans import Plan
+from ..runs.forced import forced_since
 
 
 def describe(plan: Plan) -> str:
     request, rows = plan.request, []
+    since = forced_since(request.out, plan.jobs) if request.force else 0
     for job in plan.jobs:
-        missing = len(job.seeds if request.force else job.missing(request.out))
+        missing = len(job.missing(request.out, since))
         seconds = missing and missing * plan.seconds_a_run(job)
         rows.append((job.cell.dataset, len(job.seeds) - missing, missing, seconds, missing * pd.isna(seconds)))
     table = (

@@ -45,6 +45,14 @@ class Cell:
         key = fingerprint(json.dumps([self.settings, self.revisions], sort_keys=True))[:10]
         return out / "runs" / self.dataset / self.method / f"{key}-{data[:10]}-{seed}.json"
 
+    def checkpoint(self, out: Path, seed: int, data: str) -> Path:
+        return beside(self.path(out, seed, data), "checkpoints")
+
+
+def beside(record: Path, folder: str) -> Path:
+    """A run's file in another folder of the same reports folder. Like the record's, its name is the same anywhere."""
+    return record.parents[3] / folder / record.relative_to(record.parents[2]).with_suffix(".pt")
+
 
 @functools.cache
 def _provenance() -> dict[str, Any]:

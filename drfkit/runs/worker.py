@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
 from filelock import FileLock, Timeout
 from torch_geometric.data import Data
 
 from .. import checks, datasets, kernels
 from ..datasets import GraphSet
-from ..storage import cache_folder, fingerprint
 from . import graph_methods, node_methods
+from .hardware import hardware
 from .plugins import load_plugin
 from .records import Cell, read_cell, write_record
 
@@ -62,7 +61,7 @@ def _claim(path: Path, wait: bool) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Worker:
-    """Records and checkpoints older than `since` count for nothing, so a forced sweep can itself be resumed."""
+    """Records older than `since` count for nothing. A checkpoint always counts: it is a run that has not finished."""
 
     out: Path
     device: str = "auto"
@@ -78,10 +77,13 @@ class Worker:
         """The job's seeds advance together. A failure is returned, not raised."""
         try:
             version = str(datasets.CATALOGUE[job.cell.dataset].fingerprint())
-            key = fingerprint(job.cell.path(self.out.resolve(), job.seeds[0], version))
-            with _claim(cache_folder() / "locks" / key, wait), kernels.on_gpu(**dict.fromkeys(self.gpu, True)):
+            checkpoint = job.cell.checkpoint(self.out, job.seeds[0], version)
+            lock = checkpoint.with_suffix(".lock")
+            with _claim(lock, wait), kernels.on_gpu(**dict.fromkeys(self.gpu, True)):
                 if seeds := job.missing(self.out, self.since):
-                    self._train(job.cell, seeds, version, cache_folder() / "checkpoints" / f"{key}.pt")
+                    self._train(job.cell, seeds, version, checkpoint)
+            with contextlib.suppress(OSError):  # whoever claims the run next finds its record
+                lock.unlink()
             return Outcome(job, len(seeds))
         except Timeout:
             return Outcome(job, busy=True)
@@ -91,23 +93,18 @@ class Worker:
             return Outcome(job, error=f"{type(error).__name__}: {error}{place}")
 
     def _train(self, cell: Cell, seeds: list[int], version: str, checkpoint: Path) -> None:
-        def forget() -> None:
-            shutil.rmtree(checkpoint) if checkpoint.is_dir() else checkpoint.unlink(missing_ok=True)
-
-        if checkpoint.exists() and checkpoint.stat().st_mtime < self.since:
-            forget()
-        data, device, start = loaded(cell.dataset, version), checks.device(self.device), time.perf_counter()
+        data, device, resumed = loaded(cell.dataset, version), checks.device(self.device), checkpoint.exists()
+        machine, start, core_start = hardware(device, self.gpu), time.perf_counter(), time.process_time()
         if isinstance(data, GraphSet):
             results = [graph_methods.result(cell.method, data, seeds[0], str(device), cell.settings, checkpoint)]
         else:
             results = list(node_methods.results(cell.method, data, seeds, str(device), cell.settings))
-        seconds = {"seconds": round((time.perf_counter() - start) / len(seeds), 3)}
-        hardware = {
-            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
-            "threads": torch.get_num_threads(),
-            "kernels": "numba" if device.type == "cpu" else "triton" if "triton" in self.gpu else "torch",
-            "deterministic": device.type == "cpu" or torch.are_deterministic_algorithms_enabled(),
-        }
+        times = {"seconds": round((time.perf_counter() - start) / len(seeds), 3)}
+        if not resumed:
+            times["core_seconds"] = round((time.process_time() - core_start) / len(seeds), 3)
         for seed, result in zip(seeds, results, strict=True):
-            write_record(self.out, cell, seed, version, seconds | result | hardware)
-        forget()
+            write_record(self.out, cell, seed, version, times | result | machine)
+        if checkpoint.is_dir():  # a search keeps one for each of its trainings
+            shutil.rmtree(checkpoint)
+        else:
+            checkpoint.unlink(missing_ok=True)
