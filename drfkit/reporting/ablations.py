@@ -11,7 +11,8 @@ from ..plans.ablations import CONTROLS, VARIANTS, table_of
 from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS
 from ..plans.plan import PAPER_GRAPHS, Entry
 from ..plans.searches import PAPER_SEARCH
-from . import comparisons, results, tables, verdicts
+from . import comparisons, results, tables
+from . import old_verdicts as verdicts
 
 RESTRICTED = [title for title, only in VARIANTS.values() if only]
 

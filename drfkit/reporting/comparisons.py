@@ -8,7 +8,8 @@ import pandas as pd
 from .. import datasets
 from ..plans import Plan
 from ..plans.plan import Entry
-from . import results, tables, verdicts
+from . import old_verdicts as verdicts
+from . import results, tables
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]  # to show, and as numbers
 SECONDS = {"seconds": 1, "hours": 3600}

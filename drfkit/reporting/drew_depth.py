@@ -7,7 +7,7 @@ from pathlib import Path
 from .. import plans
 from ..plans.drew_cells import PUBLISHED_RUNS
 from ..plans.drew_depth import COSTS, MODELS
-from . import verdicts
+from . import old_verdicts as verdicts
 from .sweeps import sweep
 
 

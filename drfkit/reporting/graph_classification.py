@@ -9,7 +9,8 @@ from ..plans import Plan
 from ..plans.graph_classification import MOLHIV, RUNS, TABLE_5
 from ..plans.plan import PAPER_SETS, Entry
 from ..plans.searches import DEFAULT_SEARCH, PAPER_SEARCH
-from . import comparisons, results, tables, verdicts
+from . import comparisons, results, tables
+from . import old_verdicts as verdicts
 
 QUOTED = ("GraphNAS", "PAS", "AutoGEL")
 NO_EDGES = "No edges"

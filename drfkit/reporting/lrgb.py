@@ -9,7 +9,8 @@ from .. import datasets, plans
 from ..plans import Plan
 from ..plans.lrgb import REAL, tables_of
 from ..training.scores import MRR_KINDS
-from . import results, tables, verdicts
+from . import old_verdicts as verdicts
+from . import results, tables
 
 PAIRS = {"DRew-GCN": "GCN", "DRew-GIN": "GINE", "DRew-GatedGCN": "GatedGCN"}
 WITH_PE = [f"{model}+LapPE" for model in PAIRS]

@@ -12,7 +12,8 @@ from ..plans import Plan
 from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS, TITLES
 from ..plans.plan import HETEROPHILIC, PAPER_GRAPHS, Entry
 from ..plans.searches import DEFAULT_SEARCH, PAPER_SEARCH
-from . import comparisons, results, tables, verdicts
+from . import comparisons, results, tables
+from . import old_verdicts as verdicts
 
 RIVALS = ("MLP", "GCN")
 

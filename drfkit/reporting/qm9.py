@@ -10,7 +10,8 @@ from ..plans import Plan
 from ..plans.plan import Entry
 from ..plans.qm9 import JOINT
 from ..runs import read_cell
-from . import results, tables, verdicts
+from . import old_verdicts as verdicts
+from . import results, tables
 
 
 def _entries(plan: Plan, joint: bool) -> list[Entry]:

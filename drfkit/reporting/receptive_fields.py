@@ -8,7 +8,8 @@ import pandas as pd
 from .. import datasets, plans
 from ..models.space import DIMENSIONS, Space
 from ..plans import Plan
-from . import results, tables, verdicts
+from . import old_verdicts as verdicts
+from . import results, tables
 
 COUNTS: dict[str, tuple[str, ...]] = {
     "2": ("naive", "pruned", "ratio"),

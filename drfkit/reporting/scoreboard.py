@@ -21,9 +21,9 @@ from . import (
     receptive_fields,
     smoothing_squashing,
     tables,
-    verdicts,
     zinc_mixing,
 )
+from . import old_verdicts as verdicts
 
 WORKS = {
     "MpnnDRF (KDD 2023)": (receptive_fields, node_classification, ablations, smoothing_squashing, graph_classification),

@@ -9,7 +9,7 @@ from .. import datasets, plans
 from ..plans import Plan
 from ..plans.smoothing_squashing import HETEROPHILIC, HOMOPHILIC, OWN, RUNS
 from ..runs import read_cell
-from . import verdicts
+from . import old_verdicts as verdicts
 
 SCORES = {"test": "Test accuracy", "mad": "MAD", "i_group": "I_Group"}
 SHALLOW = ("MLP", "GCN", "SAGE")  # the paper's correlation leaves out these, which collapse with depth

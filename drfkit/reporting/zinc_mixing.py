@@ -9,7 +9,8 @@ from .. import plans
 from ..datasets.zinc import additive_error
 from ..plans.mixing import MODELS
 from ..plans.plan import Entry
-from . import results, verdicts
+from . import old_verdicts as verdicts
+from . import results
 
 DREW = MODELS["drew_gcn"]
 
