@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .locations import NOTEBOOKS
+from .locations import NOTEBOOKS, REFERENCE
 
 if TYPE_CHECKING:
     from .plans import Plan
@@ -132,6 +132,35 @@ def status(
             notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm)
         ):
             typer.echo(describe(plan))
+
+
+@app.command()
+def verify(
+    notebooks: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The reports folder. Default: the reference.")] = None,
+) -> None:
+    """Score the weights that full runs on LRGB and QM9 kept, and compare with their records."""
+    from . import checks
+    from .plans import PLANS
+    from .plans.plan import jobs_that_keep_weights
+    from .runs.verify import verify
+
+    with _plain_errors():
+        folder, states = out or REFERENCE, []
+        names = [checks.known("notebook", Path(name).stem, PLANS) for name in notebooks or PLANS]
+        if not (folder / "runs").is_dir():
+            raise ValueError(f"{folder} holds no records: it has no folder named runs.")
+        jobs = {key: job for name in names for key, job in jobs_that_keep_weights(name).items()}
+        for finding in verify(jobs.values(), folder):
+            typer.echo(finding)
+            states.append(finding.state)
+        verified, failed = states.count("ok"), states.count("FAILED")
+        if failed:
+            raise ValueError(f"{failed} of {verified + failed} runs could not be verified.")
+        if verified:
+            typer.echo(f"Verified {verified} runs.")
+        else:
+            typer.echo(f"Nothing to verify in {folder}: only full runs on LRGB and QM9 keep their weights.")
 
 
 @app.command()

@@ -24,6 +24,9 @@ PAPER_SETS = ("dd", "proteins", "imdb-b", "imdb-m", "cox2", "nci109")
 DEMO_SETS = ("demo_classes", "demo_featureless")
 DEMO_GRAPHS = ("demo_homophilic", "demo_heterophilic")
 
+# The notebooks whose published runs keep their weights, each with the tables that are neither LRGB nor QM9.
+KEEP_WEIGHTS = {"lrgb": (), "qm9": (), "drew_depth": ("ring", "cost")}
+
 
 class Entry(NamedTuple):
     """A place in a table. One that is not `selected` still shows the records that it has."""
@@ -65,6 +68,22 @@ def graphs_for(
     return list(dict.fromkeys([*usual, *selected])), selected
 
 
+@functools.cache
+def jobs_that_keep_weights(notebook: str) -> dict[str, Job]:
+    """A notebook's cells on LRGB and QM9 at their published recipe, by their `repr`."""
+    from . import PLANS
+
+    if notebook not in KEEP_WEIGHTS:
+        return {}
+    with MODELS.built_in_only():
+        entries = PLANS[notebook](profile="paper").entries
+    return {
+        repr(entry.cell): Job(entry.label, entry.cell, entry.seeds, keeps_weights=True)
+        for entry in entries
+        if entry.protocol not in KEEP_WEIGHTS[notebook]
+    }
+
+
 @dataclass(frozen=True)
 class Plan:
     notebook: str
@@ -83,7 +102,10 @@ class Plan:
         """Entries that show different scores of the same runs make one job."""
         jobs: dict[str, Job] = {}
         for entry in (entry for entry in self.entries if entry.selected):
-            jobs.setdefault(repr(entry.cell), Job(entry.label, entry.cell, entry.seeds))
+            key = repr(entry.cell)
+            jobs.setdefault(
+                key, Job(entry.label, entry.cell, entry.seeds, key in jobs_that_keep_weights(self.notebook))
+            )
         return list(jobs.values())
 
     def run(self) -> Tally:

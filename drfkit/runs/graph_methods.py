@@ -1,10 +1,12 @@
 """What a run on a set of graphs does."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from .. import metrics
 from ..datasets import GraphSet
@@ -24,7 +26,7 @@ TRAINING_REVISION = 1
 SHORTLIST_REVISION = 1
 REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, *CLASSIFIERS], 1)
 REVISIONS |= dict.fromkeys(["cost", "bound_check", "statistics", "majority", "mpnndrf"], 1)
-REVISIONS |= dict.fromkeys(["tuned_gcn", "transformer", "gps"], 2)
+REVISIONS |= {"tuned_gcn": 3, "transformer": 2, "gps": 2}
 
 CURVE_POINTS = 30
 MAD_GRAPHS = 256
@@ -67,8 +69,15 @@ def _classified(
 
 
 def result(
-    method: str, graphs: GraphSet, seed: int, device: str, settings: dict[str, Any], checkpoint: Path
+    method: str,
+    graphs: GraphSet,
+    seed: int,
+    device: str,
+    settings: dict[str, Any],
+    checkpoint: Path,
+    keep: Callable[[nn.Module], str] | None = None,
 ) -> dict[str, Any]:
+    """`keep` saves the chosen model, and returns a checksum for the record."""
     if method == "statistics":
         return {"scores": _statistics(graphs)}
     if "split" in settings:
@@ -90,4 +99,4 @@ def result(
         "parameters": sum(weight.numel() for weight in trainer.model.parameters()),
         "training_graphs": len(trainer.splits["train"]),
         "seconds": round(progress.seconds, 3),  # over all sittings, if the run was resumed
-    }
+    } | ({"weights": keep(trainer.model)} if keep else {})

@@ -10,6 +10,7 @@ from ..models.baselines import MODELS
 from ..models.neighbours import REWIRINGS
 from ..nas.settings import BY_MERIT
 from ..storage import PREPROCESSING_REVISION, fingerprint
+from ..training import spectrum
 from . import graph_methods, node_methods
 
 
@@ -25,33 +26,27 @@ def _source_hash(entry: Callable[..., Any], registered_in: str) -> str:
         ) from error
 
 
-def _methods(dataset: str) -> Any:
-    return node_methods if CATALOGUE[dataset].task == "graph" else graph_methods
-
-
-def _shared(methods: Any, settings: dict[str, Any]) -> dict[str, int | str]:
-    strategy = {"shortlist": methods.SHORTLIST_REVISION} if settings.get("strategy") in BY_MERIT else {}
-    return {"preprocessing": PREPROCESSING_REVISION, "training": methods.TRAINING_REVISION} | strategy
-
-
 def revisions(method: str, dataset: str, settings: dict[str, Any]) -> dict[str, int | str]:
-    """Everything in the code that a method's results depend on."""
-    found = _shared(methods := _methods(dataset), settings)
-    added = method in MODELS.added
-    found["method"] = _source_hash(MODELS[method].factory, MODELS.files[method]) if added else methods.REVISIONS[method]
+    """Everything in the code that a method's results depend on, but for plugins that are not loaded."""
+    on_sets = dataset in CATALOGUE and CATALOGUE[dataset].task != "graph"
+    methods: Any = graph_methods if on_sets else node_methods
+    parts = {"preprocessing": PREPROCESSING_REVISION, "training": methods.TRAINING_REVISION}
+    if settings.get("strategy") in BY_MERIT:
+        parts["shortlist"] = methods.SHORTLIST_REVISION
+    if settings.get("pe", "").startswith("lappe") or (on_sets and method == "san"):
+        parts["spectrum"] = spectrum.REVISION
+    if method in MODELS.added:
+        parts["method"] = _source_hash(MODELS[method].factory, MODELS.files[method])
+    elif method in methods.REVISIONS:
+        parts["method"] = methods.REVISIONS[method]
     for name in settings.get("space", {}).get("neighbours", ()):
-        if name not in REWIRINGS.built_in:
-            found[f"rewiring {name}"] = _source_hash(REWIRINGS[name], REWIRINGS.files[name])
-    return found
+        if name in REWIRINGS.added:
+            parts[f"rewiring {name}"] = _source_hash(REWIRINGS[name], REWIRINGS.files[name])
+    return parts
 
 
 def is_current(record: dict[str, Any]) -> bool:
-    """Whether today's code made it. The hash of a plugin that is not loaded is taken on trust."""
-    methods = _methods(record["dataset"]) if record["dataset"] in CATALOGUE else node_methods
-    today: dict[str, Any] = _shared(methods, record["settings"]) | {"method": methods.REVISIONS.get(record["method"])}
-    own = record["revisions"]
-    if record["method"] in MODELS.added:
-        today["method"] = _source_hash(MODELS[record["method"]].factory, MODELS.files[record["method"]])
-    elif isinstance(own["method"], str):
-        del today["method"]
-    return all(own.get(name) == value for name, value in today.items())
+    """Whether it has today's `revisions`. The hash of a plugin that is not loaded is taken on trust."""
+    recorded, today = record["revisions"], revisions(record["method"], record["dataset"], record["settings"])
+    hashes = {name: value for name, value in recorded.items() if isinstance(value, str)}
+    return recorded == today | {name: value for name, value in hashes.items() if not isinstance(today.get(name), str)}

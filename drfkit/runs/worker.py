@@ -18,13 +18,15 @@ from ..datasets import GraphSet
 from . import graph_methods, node_methods
 from .hardware import hardware
 from .plugins import load_plugin
-from .records import Cell, read_cell, write_record
+from .records import Cell, beside, read_cell, write_record
+from .weights import save_weights
 
 
 class Job(NamedTuple):
     label: str
     cell: Cell
     seeds: tuple[int, ...]
+    keeps_weights: bool = False
 
     def missing(self, out: Path, since: float = 0) -> list[int]:
         """The seeds without a record, or with one older than the time `since`."""
@@ -81,7 +83,7 @@ class Worker:
             lock = checkpoint.with_suffix(".lock")
             with _claim(lock, wait), kernels.on_gpu(**dict.fromkeys(self.gpu, True)):
                 if seeds := job.missing(self.out, self.since):
-                    self._train(job.cell, seeds, version, checkpoint)
+                    self._train(job, seeds, version, checkpoint)
             with contextlib.suppress(OSError):  # whoever claims the run next finds its record
                 lock.unlink()
             return Outcome(job, len(seeds))
@@ -92,11 +94,14 @@ class Worker:
             place = "" if isinstance(error, ValueError) else f" ({where.filename}, line {where.lineno})"
             return Outcome(job, error=f"{type(error).__name__}: {error}{place}")
 
-    def _train(self, cell: Cell, seeds: list[int], version: str, checkpoint: Path) -> None:
+    def _train(self, job: Job, seeds: list[int], version: str, checkpoint: Path) -> None:
+        cell = job.cell
         data, device, resumed = loaded(cell.dataset, version), checks.device(self.device), checkpoint.exists()
         machine, start, core_start = hardware(device, self.gpu), time.perf_counter(), time.process_time()
         if isinstance(data, GraphSet):
-            results = [graph_methods.result(cell.method, data, seeds[0], str(device), cell.settings, checkpoint)]
+            weights = beside(cell.path(self.out, seeds[0], version), "weights")
+            keep = functools.partial(save_weights, path=weights) if job.keeps_weights else None
+            results = [graph_methods.result(cell.method, data, seeds[0], str(device), cell.settings, checkpoint, keep)]
         else:
             results = list(node_methods.results(cell.method, data, seeds, str(device), cell.settings))
         times = {"seconds": round((time.perf_counter() - start) / len(seeds), 3)}

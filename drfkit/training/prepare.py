@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.linalg
 import torch
-from scipy.sparse.csgraph import shortest_path
 from threadpoolctl import threadpool_limits
 
 from .. import encodings, metrics
 from ..datasets import GraphSet
 from ..datasets.source import Tensors
 from ..datasets.zinc import FUNCTIONS
-from ..models.graph_parts import FREQUENCIES, WALK_STEPS
+from ..models.graph_parts import WALK_STEPS
 from ..models.settings import GraphSettings, MixingSettings
 from ..storage import cached_tensors
+from . import spectrum
 
 TELEPORT = 0.2  # of DIGL's PageRank
 
@@ -33,28 +32,10 @@ def _dense(graphs: GraphSet) -> Iterator[np.ndarray]:
         yield a
 
 
-def _normalised(a: np.ndarray) -> np.ndarray:
-    scale = np.maximum(a.sum(1), 1) ** -0.5
-    return scale[:, None] * a * scale
-
-
-def spectrum(a: np.ndarray, normalise: bool) -> np.ndarray:
-    """[n, 10, 2]: each node's entry in the lowest unit eigenvectors of the Laplacian, beside their eigenvalues.
-
-    The trivial one is included, and NaN marks those that a small graph lacks.
-    """
-    n, count = len(a), min(len(a), FREQUENCIES)
-    laplacian = np.eye(n) - _normalised(a) if normalise else np.diag(a.sum(1)) - a
-    values, vectors = scipy.linalg.eigh(laplacian, subset_by_index=(0, count - 1), check_finite=False)
-    out = np.full((n, FREQUENCIES, 2), np.nan, np.float32)
-    out[:, :count, 0], out[:, :count, 1] = vectors, values.clip(min=0)
-    return out
-
-
 def diffused(a: np.ndarray, degree: int) -> np.ndarray:
     """DIGL's edges [E, 2]: the `degree` · n largest entries of exact personalised PageRank, the diagonal included."""
     identity = np.eye(len(a))
-    scores = np.linalg.inv(identity - (1 - TELEPORT) * _normalised(a + identity))
+    scores = np.linalg.inv(identity - (1 - TELEPORT) * spectrum.normalised(a + identity))
     scores = (scores + scores.T).round(12)  # exactly symmetric, so that both directions are kept or neither
     threshold = np.sort(scores, axis=None)[-min(degree * len(a), scores.size)]
     return np.argwhere((scores >= threshold) & (scores > 0)).astype(np.int32)
@@ -76,16 +57,15 @@ def _with_diffused_edges(graphs: GraphSet, degree: int) -> GraphSet:
 def _encoding(graphs: GraphSet, kind: str, hops: int) -> Tensors:
     """`kind` is "rwse" or a Laplacian. It is taken on the graph that joins all pairs within `hops`."""
 
-    def widened(a: np.ndarray) -> np.ndarray:
-        return a if hops == 1 else (shortest_path(a, unweighted=True) <= hops) - np.eye(len(a))
-
     def compute() -> Tensors:
         if kind == "rwse":
             each = [encodings.random_walk(torch.from_numpy(edges.T), n, WALK_STEPS) for edges, n in _edge_lists(graphs)]
             return {"pe": torch.cat(each)}
-        return {"pe": torch.from_numpy(np.concatenate([spectrum(widened(a), kind == "sym") for a in _dense(graphs)]))}
+        matrices = (a if hops == 1 else spectrum.within(a, hops) for a in _dense(graphs))
+        return {"pe": torch.from_numpy(np.concatenate([spectrum.spectrum(a, kind == "sym") for a in matrices]))}
 
-    return cached_tensors("pe", (graphs.version, kind, hops), compute)
+    revision = () if kind == "rwse" else (spectrum.REVISION,)
+    return cached_tensors("pe", (graphs.version, kind, hops, *revision), compute)
 
 
 def _with_marked_pair(graphs: GraphSet, settings: MixingSettings) -> GraphSet:
