@@ -13,6 +13,7 @@ from ..runs import Cell
 from .request import Request, choose
 
 PUBLISHED_RUNS = 3  # unless a model's settings say otherwise
+RELEASED = " (released)"
 DEMO: dict[str, Any] = {
     "layers": 3,
     "hidden": 32,
@@ -29,6 +30,21 @@ DEMO |= {"validate_every": 1, "schedule": "constant"}
 @functools.cache
 def published_settings() -> dict[str, Any]:
     return tomllib.loads((PUBLISHED / "drew_settings.toml").read_text(encoding="utf-8"))
+
+
+def published_rows(notebook: str) -> dict[str, dict[str, Any]]:
+    """Each row by its title. Where the released program departs from the paper, a row as released follows it."""
+    rows = {}
+    for title, row in published_settings()[notebook].items():
+        rows[title] = {key: value for key, value in row.items() if key != "released"}
+        if "released" in row:
+            rows[title + RELEASED] = row | row["released"] | {"name": f"{row['name']}_released"}
+    return rows
+
+
+def usual_models(request: Request, rows: dict[str, dict[str, Any]]) -> list[str]:
+    """The rows as released are there to be judged, so only `paper` runs them unasked."""
+    return [row["name"] for row in rows.values() if request.profile == "paper" or "released" not in row]
 
 
 def cell_for(request: Request, method: str, dataset: str, settings: dict[str, Any]) -> Cell:

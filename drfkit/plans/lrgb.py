@@ -4,7 +4,7 @@ from typing import Any
 
 from ..models.baselines import MODELS
 from ..models.networks import BODIES
-from .drew_cells import DEMO, cell_for, present, published_settings, seeds_for
+from .drew_cells import DEMO, cell_for, present, published_rows, published_settings, seeds_for, usual_models
 from .plan import Entry, Plan, added_name
 from .request import Request, choose
 
@@ -17,7 +17,7 @@ FIRST_TABLE = ("GCN", "DRew-GCN", "GINE", "DRew-GIN", "GatedGCN", "DRew-GatedGCN
 QUICK = {"epochs": 10, "schedule": "cosine", "warmup": 1}
 QUICK_MODELS = ("gcn", "gcn_tuned", "drew_gcn_lappe")
 BUDGETS = {
-    "demo": "One run of 2 epochs, with 3 layers of width 32.",
+    "demo": "One run of 2 epochs, with 3 layers of width 32. Rows as released run only if `models` names them.",
     "quick": f"One run of {QUICK['epochs']} epochs under a cosine schedule, where the published runs have 80 to 1,000. "
     f"Unless `models` names others, only {', '.join(QUICK_MODELS)} and registered models run.",
     "paper": "The published settings, with 3 runs for DRew, DIGL and MixHop, and 4 for the others.",
@@ -38,10 +38,10 @@ def _settings(row: dict[str, Any], key: str, profile: str) -> dict[str, Any]:
 def lrgb(**parameters: Any) -> Plan:
     request = Request.parse(**parameters)
     tables = choose("table", request.tables, ("lrgb1", "lrgb2"))
-    rows = dict(published_settings()["lrgb"])
+    rows = published_rows("lrgb")
     taken = [*BODIES, "cost", "bound_check", *(row["name"] for row in rows.values())]
     rows |= {name: {"name": added_name(name, taken), "method": name} for name in MODELS.added}
-    usual = (*QUICK_MODELS, *MODELS.added) if request.profile == "quick" else None
+    usual = (*QUICK_MODELS, *MODELS.added) if request.profile == "quick" else usual_models(request, rows)
     models = choose("model", request.models, [row["name"] for row in rows.values()], usual)
 
     columns = GENERATED if request.profile == "demo" else REAL

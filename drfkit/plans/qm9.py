@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..datasets.qm9 import CHEMICAL_ACCURACY
-from .drew_cells import DEMO, cell_for, published_settings, seeds_for
+from .drew_cells import DEMO, cell_for, published_rows, seeds_for, usual_models
 from .plan import Entry, Plan
 from .request import Request, choose
 
@@ -12,20 +12,20 @@ QUICK = {"epochs": 8, "train_graphs": 12_800, "batch": 128, "optimiser": "adam",
 QUICK |= {"warmup": 0, "validate_every": 8}
 TARGETS = {"demo": ["mu", "all"], "quick": ["mu", "all"], "paper": list(CHEMICAL_ACCURACY)}
 BUDGETS = {
-    "demo": "One run of 2 epochs, with 3 layers of width 32.",
+    "demo": "One run of 2 epochs, with 3 layers of width 32. Rows as released run only if `models` names them.",
     "quick": "One run of 800 steps of 128 molecules (under one pass over the data, where the published runs take "
     "hundreds), with Adam and a cosine schedule for every model. Unless `targets` names others, mu has its own "
-    "models, and the other targets only that for all twelve.",
+    "models, and the other targets only that for all twelve. Rows as released run only if `models` names them.",
     "paper": "The published settings, with 5 runs for the +FA models and 3 for the others.",
 }
 
 
 def qm9(**parameters: Any) -> Plan:
-    request, rows = Request.parse(**parameters), published_settings()["qm9"]
+    request, rows = Request.parse(**parameters), published_rows("qm9")
     dataset = "demo_qm9" if request.profile == "demo" else "qm9"
     choose("table", request.tables, ["qm9"])
     choose("data set", request.datasets, [dataset])
-    models = choose("model", request.models, [row["name"] for row in rows.values()])
+    models = choose("model", request.models, [row["name"] for row in rows.values()], usual_models(request, rows))
     targets = choose("target", request.targets, [*CHEMICAL_ACCURACY, "all"], TARGETS[request.profile])
     reduced = {"demo": DEMO, "quick": QUICK, "paper": {}}[request.profile]
     entries = []
