@@ -17,6 +17,7 @@ from .baselines import MODELS
 from .graph_inputs import Inputs, Readout, Scores
 from .graph_parts import LAPPE_WIDTH, LapPE
 from .networks import RegisteredBody
+from .pooling import ASAPooling, GraphUNet
 from .settings import GraphSettings
 
 RATIO = 0.5  # of the nodes that a pooling layer keeps
@@ -133,7 +134,7 @@ class Hierarchy(Body):
 
     def __init__(self, kind: str, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
         super().__init__(inputs, settings)
-        pool = gnn.ASAPooling if kind == "asap" else functools.partial(gnn.SAGPooling, GNN=gnn.GCNConv)
+        pool = ASAPooling if kind == "asap" else functools.partial(gnn.SAGPooling, GNN=gnn.GCNConv)
         self.convs = nn.ModuleList(gnn.GCNConv(size, self.width) for size in self.sizes)
         self.poolings = nn.ModuleList(pool(self.width, RATIO) for _ in self.sizes)
         self.width *= 2
@@ -149,7 +150,7 @@ class Hierarchy(Body):
 class UNet(Body):
     def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
         super().__init__(inputs, settings)
-        self.net = gnn.GraphUNet(inputs.width, self.width, self.width, max(1, settings.layers - 1), RATIO)
+        self.net = GraphUNet(inputs.width, self.width, self.width, max(1, settings.layers - 1), RATIO)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         return self.net(x, batch.edge_index, batch.batch)
