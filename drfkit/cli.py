@@ -43,6 +43,9 @@ def main() -> None:
 
     code = 1
     gc.set_threshold(50_000)
+    os.environ["PYTHONIOENCODING"] = "utf-8"  # on Windows, redirected output could otherwise not hold a ν
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     atexit.register(leave)  # the first to be registered runs last
     try:
         app(prog_name="drfkit")
@@ -178,8 +181,8 @@ def data(
             try:
                 if named:
                     source.fetch()
-                if changed := source.unpublished():
-                    raise ValueError(f"In {source.path}, {', '.join(changed)} differ from the published files.")
+                if changed := source.changed():
+                    raise ValueError(changed)
                 if named:
                     source.tensors()
                 state = "missing" if source.missing() else "verified" if named else "present"
@@ -210,7 +213,7 @@ def work(
     out: Out = Path("reports"),
     jobs: Jobs = 1,
 ) -> None:
-    """On a bare GPU node: check and time the Triton kernels, then train missing paper runs, most valuable first."""
+    """Train missing runs, most valuable first, for a limited time. On a GPU, check the Triton kernels first."""
     from .plans import backlog
 
     with _plain_errors():

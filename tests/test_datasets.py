@@ -52,6 +52,7 @@ def test_generated_graphs_have_the_homophily_asked_for(homophily):
 def webkb(tmp_path, monkeypatch):
     """Three nodes in WebKB's raw format."""
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    monkeypatch.setitem(datasets.download.checksums(), "WebKB/texas/raw", {})
     raw = tmp_path / "WebKB/texas/raw"
     raw.mkdir(parents=True)
     (raw / "out1_graph_edges.txt").write_text("node_id\tnode_id\n0\t1\n2\t2\n")

@@ -17,6 +17,7 @@ import drfkit
 from drfkit import datasets
 from drfkit.cli import app
 from drfkit.datasets import download
+from drfkit.runs import Cell, Job, Worker, execute
 
 GOOD = b"1 2 3 " * 1000
 
@@ -97,6 +98,36 @@ def test_a_bad_download_leaves_nothing_and_says_what_to_put_where(how, checksum,
     assert files_in(tmp_path) == []
 
 
+def test_a_download_shows_progress_is_read_once_and_outlives_a_failed_read(serve, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("DRFKIT_CACHE", str(tmp_path / "cache"))
+    _, asked = serve("zip")
+    source, reads = datasets.CATALOGUE["toy"], []
+
+    def read(folder):
+        reads.append(folder)
+        if len(reads) == 1:
+            raise MemoryError
+        return source.read(folder)
+
+    datasets.CATALOGUE["toy"] = dataclasses.replace(source, read=read)
+    with pytest.raises(datasets.MissingData, match="the next try will use the archive"):
+        datasets.require(["toy"])
+    assert "100%" in capsys.readouterr().err
+    datasets.require(["toy"])
+    assert drfkit.load("toy").num_nodes == 6000
+    assert (len(asked), len(reads), files_in(tmp_path / "toy")) == (1, 2, ["raw/a.txt", "raw/b.txt"])
+
+
+def test_a_file_that_changes_on_disk_is_named_and_nothing_is_trained_on_it(serve, tmp_path):
+    serve("good")
+    drfkit.load("toy")
+    (tmp_path / "toy/raw/b.txt").write_bytes(GOOD[:-6])
+    with pytest.warns(UserWarning, match=r"b\.txt differ from the published"):
+        drfkit.load("toy")
+    with pytest.raises(ValueError, match=r"b\.txt differ from the published"):
+        execute([Job("toy", Cell("statistics", "toy", {}), (0,))], Worker(tmp_path))
+
+
 @pytest.mark.parametrize(("mirror", "origin"), [("good", "error"), ("changed", "good")])
 def test_the_mirror_is_tried_first_and_the_origin_next(mirror, origin, serve, monkeypatch):
     address, asked = serve(origin)
@@ -118,7 +149,7 @@ def test_offline_or_with_no_place_to_write_nothing_is_asked(serve, tmp_path, mon
 
 def test_the_data_command_lists_fetches_and_verifies(serve, tmp_path):
     serve("good")
-    states = [CliRunner().invoke(app, ["data", *names]).output.split()[1] for names in ([], ["TOY"], [])]
+    states = [CliRunner().invoke(app, ["data", *names]).stdout.split()[1] for names in ([], ["TOY"], [])]
     assert states == ["missing", "verified", "present"]
     (tmp_path / "toy/raw/a.txt").write_text("1")
     result = CliRunner().invoke(app, ["data", "toy"])
@@ -136,7 +167,7 @@ def test_a_planetoid_pickle_cannot_run_code(tmp_path, monkeypatch):
     source.path.mkdir(parents=True)
     for file in source.files:
         (source.path / file).write_bytes(pickle.dumps(MakesAFolder()))
-    with pytest.raises(ValueError, match="asks to run"):
+    with pytest.raises(ValueError, match="asks to run"), pytest.warns(UserWarning, match="differ"):
         drfkit.load("cora")
     assert not (tmp_path / "made").exists()
 

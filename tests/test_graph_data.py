@@ -13,7 +13,7 @@ import torch
 from torch_geometric.data import Batch
 
 import drfkit
-from drfkit.datasets import lrgb, qm9
+from drfkit.datasets import download, lrgb, qm9, zinc
 from drfkit.datasets.molecules import from_smiles
 
 from .conftest import real_data
@@ -29,6 +29,8 @@ def folder(tmp_path, monkeypatch):
         return tmp_path / name
 
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    for name in ("peptides", "qm9"):
+        monkeypatch.setitem(download.checksums(), name, {})
     return make
 
 
@@ -45,7 +47,8 @@ def load_as_if_published(name, monkeypatch, statistics):
 def test_peptides(kind, folder, monkeypatch):
     raw, table = folder("peptides"), pd.DataFrame({"smiles": ["CCO", "C=CN", "C#CC"]})
     table.assign(labels=["[0, 1]", "[1, 1]", "[0, 0]"]).to_csv(raw / "peptide_multi_class_dataset.csv.gz")
-    table.assign(**dict.fromkeys(lrgb.SHAPE_TARGETS, (2, 4, 6))).to_csv(raw / "peptide_structure_dataset.csv.gz")
+    shapes = dict.fromkeys(lrgb.SHAPE_TARGETS, (2, 4, 6))
+    table.assign(labels="[1]", **shapes).to_csv(raw / "peptide_structure_dataset.csv.gz")
     (raw / lrgb.PEPTIDE_SPLIT).write_bytes(pickle.dumps(dict(zip(PARTS, np.array([[2], [0], [1]]), strict=True))))
     graphs = load_as_if_published(f"peptides-{kind}", monkeypatch, ((3,), 3, 4))
     (train,) = graphs[graphs.splits["train"]]
@@ -95,6 +98,20 @@ def test_qm9(folder, monkeypatch):
     graph = load_as_if_published("qm9", monkeypatch, ((3,), 3, 4))[2]
     assert torch.equal(graph.edge_index, EDGES)
     assert (graph.edge_type.tolist(), graph.y.tolist()) == ([0, 0, 3, 3], [[2] * 13])
+
+
+def test_zinc_builds_only_the_molecules_of_its_subset(folder, monkeypatch):
+    raw, bonds = folder("ZINC/raw"), torch.tensor([[0, 2, 0], [2, 0, 1], [0, 1, 0]], dtype=torch.int8)
+    fields = [{"atom_type": torch.full((3,), i), "logP_SA_cycle_normalized": torch.tensor([i / 2])} for i in range(9)]
+    for i, part in enumerate(PARTS):
+        (raw / f"{part}.pickle").write_bytes(pickle.dumps([each | {"bond_type": bonds.clone()} for each in fields]))
+        (raw / f"{part}.index").write_text(f"{4 + i},\n")
+    built, load = [], torch.load
+    monkeypatch.setattr(torch, "load", lambda *args, **options: built.append(1) or load(*args, **options))
+    monkeypatch.setattr(zinc, "STATISTICS", ((3,), 3, 4))
+    graph = drfkit.load("zinc")[1]
+    assert (graph.x.tolist(), graph.y.tolist(), graph.edge_attr.tolist()) == ([[5]] * 3, [[2.5]], [2, 2, 1, 1])
+    assert len(built) == 9
 
 
 def test_molecules_have_the_benchmarks_features():

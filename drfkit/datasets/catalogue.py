@@ -52,13 +52,15 @@ def missing_files(name: str) -> str | None:
 
 
 def require(names: Iterable[str]) -> None:
-    """Download what is missing, or say what to put where."""
+    """Download what is missing, or say what to put where. A changed file is refused: its runs would be judged."""
     problems = []
     for name in dict.fromkeys(names):
         try:
             CATALOGUE[name].fetch()
         except MissingData as error:
             problems.append(str(error))
+        if changed := CATALOGUE[name].changed():
+            problems.append(changed)
     if problems:
         raise MissingData("\n".join(problems))
 

@@ -27,9 +27,9 @@ VOC_CLASSES = 21
 PEPTIDE_SPLIT = "splits_random_stratified_peptide.pickle"
 
 
-def _peptides(file: str, raw: Path) -> Tensors:
+def _peptides(task: str, file: str, raw: Path) -> Tensors:
     table = pd.read_csv(raw / file)
-    if "labels" in table:
+    if task == "multilabel":
         y = np.array([json.loads(labels) for labels in table.labels], np.float32)
     else:  # standardised over the whole table, as the benchmark does
         y = ((table[SHAPE_TARGETS] - table[SHAPE_TARGETS].mean()) / table[SHAPE_TARGETS].std()).to_numpy(np.float32)
@@ -67,7 +67,9 @@ def _dropbox(path: str) -> str:
 
 def _peptide_source(kind: str, task: str, file: str, key: str) -> Source:
     files = {file: _dropbox(f"{key}/{file}"), PEPTIDE_SPLIT: _dropbox(f"j4zcnx2eipuo0xz/{PEPTIDE_SPLIT}")}
-    return Source(f"peptides-{kind}", f"Peptides-{kind}", task, "peptides", files, functools.partial(_peptides, file))
+    return Source(
+        f"peptides-{kind}", f"Peptides-{kind}", task, "peptides", files, functools.partial(_peptides, task, file)
+    )
 
 
 def _voc_source(name: str, title: str, variant: str, archive: str) -> Source:

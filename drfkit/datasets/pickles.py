@@ -1,5 +1,6 @@
 """Read a data set's pickle without letting it run code."""
 
+import functools
 import io
 import pickle
 from collections import defaultdict
@@ -8,6 +9,9 @@ from typing import Any, ClassVar
 
 import scipy.sparse as sp
 import torch
+from tqdm import tqdm
+
+QUIET_SECONDS = 2
 
 
 class _ArraysOnly(pickle.Unpickler):
@@ -32,6 +36,18 @@ class _ArraysOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"The file asks to run {module}.{name}, which no data set needs.")
 
 
-def unpickle(path: Path) -> Any:
-    with path.open("rb") as file:
-        return _ArraysOnly(file, encoding="latin1").load()
+class _TensorsLater(_ArraysOnly):
+    def find_class(self, module: str, name: str) -> Any:
+        build = super().find_class(module, name)
+        if name == "_load_from_bytes":
+            return lambda data: functools.partial(build, data)
+        if name == "_rebuild_tensor_v2":
+            return lambda storage, *layout: lambda: build(storage(), *layout)
+        return build
+
+
+def unpickle(path: Path, lazy: bool = False) -> Any:
+    """With `lazy`, each tensor comes as a function that builds it. Building them is nearly all of the time."""
+    bar = {"total": path.stat().st_size, "desc": f"Reading {path.name}", "delay": QUIET_SECONDS}
+    with path.open("rb") as file, tqdm.wrapattr(file, "read", **bar) as watched:
+        return (_TensorsLater if lazy else _ArraysOnly)(watched, encoding="latin1").load()

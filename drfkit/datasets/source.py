@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from torch import Tensor
 
 from ..storage import cached_tensors, fingerprint
-from .download import checksums, download, is_published
+from .download import checksums, download, is_published, stamp
 
 Tensors = dict[str, Tensor]
 
@@ -20,8 +21,8 @@ class MissingData(FileNotFoundError, ValueError):
 
 
 @functools.cache
-def _hash_files(*stamped: tuple[str, int, int]) -> str:
-    return fingerprint(*(Path(path).read_bytes() for path, _, _ in stamped))
+def _hash_files(*stamped: tuple[str, int, int, int]) -> str:
+    return fingerprint(*(Path(path).read_bytes() for path, *_ in stamped))
 
 
 @dataclass(frozen=True)
@@ -58,24 +59,29 @@ class Source:
         """Download the files that are missing, if any."""
         if problem := self.missing():
             try:
-                download(self.folder, self.path, self.files, self.read)
+                tensors = download(self.folder, self.path, self.files, self.read)
             except OSError as error:
                 raise MissingData(f"{problem} It could not be downloaded: {error}") from None
+            cached_tensors(self.name, (self.fingerprint(),), lambda: tensors)  # so that they are read only once
 
-    def unpublished(self) -> list[str]:
-        """The files that are present, but differ from their known checksum."""
+    def changed(self) -> str | None:
+        """Which of the files that are present differ from their known checksum; None if none does."""
         known = checksums().get(self.folder, {})
         present = (file for file in self.files if file in known and (self.path / file).is_file())
-        return [file for file in present if not is_published(self.path / file, known[file])]
+        if files := [file for file in present if not is_published(self.path / file, known[file])]:
+            return (
+                f"In {self.path}, {', '.join(files)} differ from the published files, so this is not {self.title}. "
+                f"Move them away, and `drfkit data {self.name}` fetches them again."
+            )
+        return None
 
     def fingerprint(self) -> str | None:
         """A hash of the raw files; None if they are absent."""
         folder = self.path
         try:
-            found = {path: os.stat(path) for path in (os.path.join(folder, file) for file in self.files)}
+            return _hash_files(*(stamp(os.path.join(folder, file)) for file in self.files))
         except OSError:
             return None
-        return _hash_files(*((path, stat.st_ctime_ns, stat.st_size) for path, stat in found.items()))
 
     def tensors(self) -> Tensors:
         def read() -> Tensors:
@@ -87,6 +93,8 @@ class Source:
                 raise ValueError(f"The files of {self.name} in {self.path} cannot be read: {error!r}") from error
 
         self.fetch()
+        if problem := self.changed():
+            warnings.warn(problem, stacklevel=3)
         return cached_tensors(self.name, (self.fingerprint(),), read)
 
 
@@ -107,6 +115,9 @@ class Recipe:
         return None
 
     def fetch(self) -> None:
+        return None
+
+    def changed(self) -> None:
         return None
 
     def fingerprint(self) -> str:

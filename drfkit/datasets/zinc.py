@@ -27,18 +27,18 @@ def additive_error(name: str, grid: int = 400) -> float:
 
 
 def _molecule(molecule: dict[str, Any]) -> dict[str, Any]:
-    bonds = molecule["bond_type"].numpy()
+    bonds = molecule["bond_type"]().numpy()
     edges = {"edge_index": np.argwhere(bonds).astype(np.int32), "edge_attr": bonds[bonds != 0]}
     return edges | {
-        "x": molecule["atom_type"].view(-1, 1),
-        "y": molecule["logP_SA_cycle_normalized"].float().view(1, 1),
+        "x": molecule["atom_type"]().view(-1, 1),
+        "y": molecule["logP_SA_cycle_normalized"]().float().view(1, 1),
     }
 
 
 def _read(raw: Path) -> Tensors:
     parts = []
     for part in PARTS:
-        every = unpickle(raw / f"{part}.pickle")
+        every = unpickle(raw / f"{part}.pickle", lazy=True)  # one molecule in twenty is wanted
         parts.append([every[int(i)] for i in (raw / f"{part}.index").read_text().strip().strip(",").split(",")])
     graphs = (_molecule(molecule) for part in parts for molecule in part)
     return check_statistics(flatten(graphs, np.repeat(range(3), list(map(len, parts)))), *STATISTICS)
