@@ -1,7 +1,9 @@
 import json
+import os
 import subprocess
 import sys
 
+import nbformat
 import pytest
 from typer.testing import CliRunner
 
@@ -76,6 +78,34 @@ def test_papermill_can_read_every_parameter(name):
     assert launch.declared_parameters(NOTEBOOKS / f"{name}.ipynb") == list(defaults)
     assert (plan := PLANS[name](**defaults)).notebook == name
     assert not plan.jobs or {"jobs", "slurm"} <= defaults.keys()
+
+
+def notebook_of(path, parameters, code):
+    cells = [nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}), nbformat.v4.new_code_cell(code)]
+    kernel = {"name": "python3", "display_name": "", "language": "python"}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path
+
+
+def test_parameters_are_found_however_they_are_assigned(tmp_path):
+    source = "%precision 3\nseeds: str | None = None\noverrides = 'lr=1'  # or a=b\ntag = out = dict(x=1)"
+    declared = launch.declared_parameters(notebook_of(tmp_path / "a.ipynb", source, ""))
+    assert declared == ["seeds", "overrides", "tag", "out"]
+    with pytest.raises(ValueError, match="is not Python"):
+        launch.declared_parameters(notebook_of(tmp_path / "a.ipynb", "seeds = = 1", ""))
+
+
+def test_a_dead_kernel_stops_no_other_notebook_under_a_long_tmpdir_and_windows_encoding(tmp_path):
+    parameters = "profile = 'demo'\nseeds: str | None = None\njobs = 1"
+    first = notebook_of(tmp_path / "lrgb.ipynb", parameters, "import os; os.kill(os.getpid(), 9)")
+    second = notebook_of(tmp_path / "qm9.ipynb", parameters, "print('ν', seeds)")
+    (long := tmp_path / ("t" * 90)).mkdir()
+    command = [sys.executable, "-m", "drfkit", "run", first, second, "-p", "seeds", "0-2", "--jobs", "2"]
+    environment = os.environ | {"TMPDIR": str(long), "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "ν 0-2"), done.stderr
+    (line,) = done.stderr.splitlines()
+    assert "The kernel of lrgb died" in line
 
 
 def test_status_counts_runs_and_names_missing_data(tmp_path, monkeypatch):

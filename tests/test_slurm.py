@@ -5,12 +5,13 @@ import os
 import subprocess
 import threading
 import time
+from unittest import mock
 
 import pytest
 import torch
 
 from drfkit import plans
-from drfkit.runs import Job, RunsFailed, slurm
+from drfkit.runs import Job, RunsFailed, Worker, slurm
 
 from .test_jobs import SWEEP, scores_in
 
@@ -45,6 +46,33 @@ def test_bad_settings_name_the_cause(text, cause, settings):
 
 def test_a_login_node_needs_no_gpu(settings):
     assert plans.node_classification(slurm=settings(), device="cuda").request.device == "cuda"
+
+
+@pytest.mark.parametrize("tells_its_limit", [True, False])
+def test_a_plan_larger_than_an_array_may_be(tells_its_limit, settings, tmp_path, monkeypatch):
+    import submitit
+
+    arrays = []
+
+    def submit_array(executor, array):
+        if len(array) > 500:
+            raise submitit.core.utils.FailedJobError("Invalid job array specification")
+        arrays.append((len(array), executor.parameters["array_parallelism"]))
+        return [mock.Mock() for _ in array]
+
+    config = b"MaxArraySize            = 500\n" * tells_its_limit
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr(subprocess, "run", lambda command, **_: subprocess.CompletedProcess(command, 0, config))
+    monkeypatch.setattr(submitit.SlurmExecutor, "submit_array", submit_array)
+    monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
+    monkeypatch.setattr(slurm, "_outcomes", lambda task, pack: pack.jobs)
+    jobs = [Job(str(number), None, (0,)) for number in range(622)]
+    sweep = slurm.Slurm(settings("array_parallelism = 32"))(lambda job: 3600, Worker(tmp_path), jobs)
+    if tells_its_limit:
+        assert (list(sweep), arrays) == (jobs, [(500, 16), (122, 16)])
+    else:
+        with pytest.raises(ValueError, match=r"0 of 622 tasks.*raise pack_minutes"):
+            list(sweep)
 
 
 @cluster

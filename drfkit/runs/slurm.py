@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -18,7 +19,7 @@ from ..storage import cache_folder
 from .execute import in_turn
 from .worker import Job, Outcome, Worker
 
-DEFAULTS = {"job_name": "drfkit", "time": 60, "cpus_per_task": 2}
+DEFAULTS = {"job_name": "drfkit", "time": 60, "cpus_per_task": 2, "array_parallelism": 256}
 UNTIMED_SECONDS = 300
 REQUEUES = 100  # after a time limit
 POLL_SECONDS = 5
@@ -26,7 +27,7 @@ POLL_SECONDS = 5
 
 @dataclasses.dataclass
 class Pack:
-    """What one task of the job array does. When it is requeued, it skips what has finished and resumes the rest."""
+    """What one task of a job array does. When it is requeued, it skips what has finished and resumes the rest."""
 
     worker: Worker
     jobs: list[Job]
@@ -82,19 +83,34 @@ class Slurm:
         if not shutil.which("sbatch"):
             raise ValueError("slurm needs the command sbatch, which is not on this machine's PATH.")
         executor = submitit.SlurmExecutor(logs := cache_folder().absolute() / "slurm", max_num_timeout=REQUEUES)
-        executor.update_parameters(**self.parameters)
         worker = dataclasses.replace(worker, out=worker.out.absolute())
         work = [Pack(worker, pack) for pack in packs(jobs, seconds, self.limit)]
+        size = _largest_array() or len(work)
+        arrays, tasks = [work[first : first + size] for first in range(0, len(work), size)], {}
+        at_once = max(1, self.parameters["array_parallelism"] // len(arrays))
+        executor.update_parameters(**self.parameters | {"array_parallelism": at_once})
         try:
-            tasks = dict(zip(executor.submit_array(work), work, strict=True))
+            for array in arrays:
+                tasks |= dict(zip(executor.submit_array(array), array, strict=True))
         except submitit.core.utils.FailedJobError as error:
-            raise ValueError(f"Slurm refused the jobs: {error}") from None
+            raise ValueError(
+                f"Slurm took {len(tasks)} of {len(work)} tasks and refused the rest. If they are too many, raise "
+                f"pack_minutes, which is {self.limit / 60:g}. {error}"
+            ) from None
         print(f"Submitted {len(tasks)} Slurm tasks, which go on if this command stops. Logs are in {logs}.", flush=True)
         while tasks:
             time.sleep(POLL_SECONDS)
             queued = _queued()
             for task in [task for task in tasks if queued is not None and task.job_id not in queued]:
                 yield from _outcomes(task, tasks.pop(task))
+
+
+def _largest_array() -> int | None:
+    """The cluster's limit on the tasks of one array, if it tells."""
+    if not shutil.which("scontrol"):
+        return None
+    config = subprocess.run(["scontrol", "show", "config"], capture_output=True).stdout
+    return min(map(int, re.findall(rb"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", config)), default=None)
 
 
 def _queued() -> list[str] | None:
