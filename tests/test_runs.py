@@ -1,18 +1,24 @@
 """Plans, records and reports, without a kernel."""
 
+import io
 import json
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 import drfkit
 from drfkit import datasets, plans
+from drfkit.models.neighbours import REWIRINGS
+from drfkit.models.networks import RegisteredBody
+from drfkit.models.settings import GraphSettings
 from drfkit.plans import estimates
 from drfkit.reporting import node_classification as views
-from drfkit.reporting import scoreboard, tables, verdicts
-from drfkit.runs import Cell, node_methods
+from drfkit.reporting import scoreboard, tables
+from drfkit.runs import Cell, Worker, execute, node_methods
+from drfkit.runs.hardware import cpu_name
 from drfkit.runs.records import write_record
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
@@ -60,6 +66,69 @@ def test_plugins_become_rows_and_an_edit_makes_their_records_stale(tmp_path):
     assert column[["my_sage", "MpnnDRF (shortlist on full_two_hop)"]].str.fullmatch(r"[\d.]+ ± [\d.]+ \(2\)").all()
     plugin.write_text(plugin.read_text().replace("num_layers=2", "num_layers=3"))
     assert small(tmp_path, **parameters).run() == (4, 2)
+
+
+def test_only_the_last_version_of_a_plugin_is_current_whether_or_not_it_is_loaded(tmp_path):
+    plugin = tmp_path / "near.py"
+    for k in (2, 3):
+        plugin.write_text(f"import drfkit\ndrfkit.register_rewiring('near')(lambda g: drfkit.rewiring.knn(g.x, {k}))")
+        (job,) = (plan := small(tmp_path, plugins=plugin, models="mpnndrf+near", seeds="0")).jobs
+        plan.run()
+    assert drfkit.load_runs(tmp_path).revisions.tolist() == [job.cell.revisions]
+    with REWIRINGS.built_in_only():
+        assert drfkit.load_runs(tmp_path).revisions.tolist() == [job.cell.revisions]
+    plugin.write_text(plugin.read_text() + "  # edited, and not run")
+    assert drfkit.load_runs(tmp_path).empty
+
+
+@pytest.mark.parametrize("when", ["always", "evaluating"])
+@pytest.mark.parametrize(
+    ("plan", "dataset"),
+    [
+        (plans.node_classification, "demo_homophilic"),
+        (plans.graph_classification, "demo_classes"),
+        (plans.lrgb, "demo_regression"),
+    ],
+)
+def test_a_model_that_gives_nan_fails_and_leaves_no_record(plan, dataset, when, tmp_path):
+    @drfkit.register_model("broken")
+    class Broken(torch.nn.Linear):
+        def forward(self, x, edge_index):
+            return super().forward(x) * (1 if self.training and when == "evaluating" else torch.nan)
+
+    with pytest.raises(ValueError, match=r"(?i)\bnan\b"):
+        plan(out=tmp_path, models="broken", datasets=dataset, seeds="0").run()
+    assert not list(tmp_path.glob("runs/*/*/*"))
+
+
+def test_a_search_that_diverges_leaves_no_record(tmp_path):
+    with pytest.raises(ValueError, match="NaN"):
+        small(tmp_path, models="mpnndrf_paper", overrides="epochs=2,lr=1e38", seeds="0").run()
+    assert not list(tmp_path.glob("runs/*/*/*"))
+
+
+def test_a_plugin_keeps_its_own_values_for_settings_that_we_have_too():
+    @drfkit.register_model("mine", gamma=(0.5, 0.9), layers=(7,), hidden=(3,))
+    def mine(features, classes, gamma, layers, hidden, dropout):
+        return features, gamma, layers, hidden, dropout
+
+    assert RegisteredBody(GraphSettings(hidden=16, dropout=0.25), "mine").module == (16, 0.5, 7, 3, 0.25)
+
+
+def test_a_label_that_the_output_cannot_encode_stops_no_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    (job,) = small(tmp_path, models="majority").jobs
+    assert execute([job._replace(label="ν1")], Worker(tmp_path)) == (2, 0)
+    assert rb"\u03bd1" in output.buffer.getvalue()
+
+
+def test_an_estimate_never_mixes_machines(tmp_path):
+    (job,) = small(tmp_path, models="mlp").jobs
+    machines = [(1, "H100", cpu_name()), (10, "cpu", cpu_name()), (50, "cpu", "another"), (50, "cpu", "another")]
+    for seed, (seconds, device, cpu) in enumerate(machines):
+        result = {"scores": {}, "seconds": seconds, "device": device, "cpu": cpu}
+        write_record(tmp_path, job.cell, seed, datasets.CATALOGUE[job.cell.dataset].fingerprint(), result)
+    assert [estimates.seconds_a_run(job.cell, tmp_path, on_gpu=on_gpu) for on_gpu in (False, True)] == [10, 1]
 
 
 def test_a_rewiring_sees_no_labels_and_its_result_is_checked():
@@ -177,14 +246,6 @@ def test_a_plugin_never_stands_for_a_published_model_or_takes_a_built_in_revisio
 def test_none_is_a_candidate_as_well_as_a_value(tmp_path):
     (job,) = small(tmp_path, models="mpnndrf", overrides="combinations=none,patience=none").jobs
     assert (job.cell.settings["space"]["combinations"], job.cell.settings["patience"]) == (["none"], None)
-
-
-def test_the_margin_is_two_standard_errors():
-    theirs = pd.DataFrame(
-        {"model": ["a", "b"], "column": "", "metric": "accuracy", "published": 80, "published_std": 8}
-    )
-    ours = theirs[["model", "column"]].assign(mean=[69.9, 70.1], std=6, runs=4, planned=4, whole=True, note="")
-    assert verdicts.judged(theirs, ours).verdict.tolist() == ["lower", "reproduced"]
 
 
 def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):

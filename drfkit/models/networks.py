@@ -39,7 +39,9 @@ class RegisteredBody(Body):
 
     def __init__(self, settings: GraphSettings, name: str) -> None:
         super().__init__()
-        self.name, self.module = name, MODELS[name].build(settings.hidden, settings.hidden, vars(settings))
+        model = MODELS[name]  # what it lists values for is its own, even if a setting of ours has the same name
+        shared = {key: value for key, value in vars(settings).items() if key not in model.tuning}
+        self.name, self.module = name, model.build(settings.hidden, settings.hidden, shared)
 
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         out = self.module(h, batch.edge_index)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..locations import REFERENCE
 from ..runs import Cell, read_cell
+from ..runs.hardware import cpu_name
 
 
 def _work(cell: Cell, record: dict[str, Any]) -> float:
@@ -20,10 +21,23 @@ def _work(cell: Cell, record: dict[str, Any]) -> float:
     return epochs * sum(4 + depth for depth in np.atleast_1d(settings.get("layers", 0)))
 
 
-def seconds_a_run(cell: Cell, out: Path, alike: Iterable[Cell] = ()) -> float:
+def _of_one_machine(records: Iterable[dict[str, Any]], on_gpu: bool) -> list[dict[str, Any]]:
+    """Those from the machine most like this one. A GPU's times say nothing of a CPU's."""
+    machines: dict[tuple[bool, str], list[dict[str, Any]]] = {}
+    for record in records:
+        device = record.get("device", "cpu")
+        if device == "cpu":
+            machines.setdefault((False, record.get("cpu", "")), []).append(record)
+        elif on_gpu:
+            machines.setdefault((True, device), []).append(record)
+    ranked = sorted(machines, key=lambda machine: (machine[0], machine[1] == cpu_name(), len(machines[machine])))
+    return machines[ranked[-1]] if ranked else []
+
+
+def seconds_a_run(cell: Cell, out: Path, alike: Iterable[Cell] = (), on_gpu: bool = False) -> float:
     """From the cell's own records, else the reference's, else scaled from those of cells `alike`. NaN if none."""
     for known in (cell, *alike):
         for folder in (out, REFERENCE):
-            if records := read_cell(folder, known).values():
+            if records := _of_one_machine(read_cell(folder, known).values(), on_gpu):
                 return float(np.median([r["seconds"] * _work(cell, r) / _work(known, r) for r in records]))
     return float("nan")

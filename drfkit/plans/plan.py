@@ -150,7 +150,7 @@ class Plan:
 
     def seconds_a_run(self, job: Job) -> float:
         """An estimate, if need be from the `quick` profile's runs of that model on that data. NaN if there are none."""
-        return seconds_a_run(job.cell, self.request.out, self._alike[job.label])
+        return seconds_a_run(job.cell, self.request.out, self._alike[job.label], "cuda" in str(self.request.device))
 
     def settings(self) -> pd.DataFrame:
         """The settings that will run, a row a setting and a column a model. One that varies lists its values."""

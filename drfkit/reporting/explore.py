@@ -23,6 +23,18 @@ def _stale(record: Record, own_data: bool) -> bool:
     return other_data or not is_current(record)
 
 
+def _current(records: list[Record], own_data: bool) -> list[Record]:
+    """`records` come oldest first. Of a plugin that is not loaded, the version that ran last counts."""
+
+    def cell(record: Record) -> str:
+        registered = isinstance(record["revisions"]["method"], str)  # it may have the name of a built-in model
+        return json.dumps([record["dataset"], record["method"], record["settings"], registered], sort_keys=True)
+
+    current = [record for record in records if not _stale(record, own_data)]
+    latest = {cell(record): record["revisions"] for record in current}
+    return [record for record in current if record["revisions"] == latest[cell(record)]]
+
+
 def load_runs(out: str | Path = "reports", stale: bool = False) -> pd.DataFrame:
     """A row for each record under `out`: its fields, and a column for each score and each setting.
 
@@ -32,11 +44,12 @@ def load_runs(out: str | Path = "reports", stale: bool = False) -> pd.DataFrame:
     folder = Path(out).expanduser()
     if not (folder / "runs").is_dir():
         raise ValueError(f"{folder} holds no records: it has no folder named runs.")
-    records = filter(None, map(read_record, sorted(folder.glob("runs/*/*/*.json"))))
-    own_data = folder.resolve() != REFERENCE.resolve()
-    rows = [
-        record["settings"] | record | record["scores"] for record in records if stale or not _stale(record, own_data)
-    ]
+    paths = sorted(folder.glob("runs/*/*/*.json"), key=lambda path: (path.stat().st_mtime_ns, path))
+    records = list(filter(None, map(read_record, paths)))
+    if not stale:
+        records = _current(records, own_data=folder.resolve() != REFERENCE.resolve())
+    records.sort(key=lambda record: json.dumps(record["settings"]))  # the order must not depend on the files' times
+    rows = [record["settings"] | record | record["scores"] for record in records]
     table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*LEADING, "settings", "scores"])
     scores = list(dict.fromkeys(name for own in table.scores for name in own))
     return table[list(dict.fromkeys([*LEADING, *scores, *table]))].sort_values(LEADING, ignore_index=True)

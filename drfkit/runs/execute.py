@@ -1,5 +1,6 @@
 """Train the runs that have no record yet: here, on several cores or GPUs, or on a cluster."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -55,6 +56,12 @@ def in_turn(worker: Worker, jobs: list[Job]) -> Iterator[Outcome]:
     yield from map(worker, later)
 
 
+def _say(line: str) -> None:
+    """A label such as ν1DRew-GIN must not stop a sweep whose output goes to a file on Windows."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
 def execute(jobs: Sequence[Job], worker: Worker, backend: Backend = in_turn) -> Tally:
     """Write a record as each run ends, and print progress."""
     datasets.require(job.cell.dataset for job in jobs)
@@ -65,7 +72,7 @@ def execute(jobs: Sequence[Job], worker: Worker, backend: Backend = in_turn) -> 
         job, trained, ended = outcome.job, trained + outcome.trained, ended + len(outcome.job.seeds)
         failures += [outcome] * bool(outcome.error)
         if outcome.error or job == last[job.label] or ended == total or time.perf_counter() - printed > QUIET_SECONDS:
-            print(f"[{ended}/{total}] {job.label}" + " failed" * bool(outcome.error), flush=True)
+            _say(f"[{ended}/{total}] {job.label}" + f" failed: {outcome.error}" * bool(outcome.error))
             printed = time.perf_counter()
     tally = Tally(trained, sum(len(job.seeds) for job in jobs) - trained - sum(len(own.job.seeds) for own in failures))
     if failures:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..nas.result import SearchResult
+from ..training.baseline import finite
 from ..training.full_graph import CURVE, Fit
 
 CURVE_POINTS = 16
 
 
 def of_fit(fit: Fit) -> dict[str, Any]:
-    length = len(fit.curve)
+    length = len(finite(fit).curve)
     rows = np.union1d(np.geomspace(1, length, CURVE_POINTS).round().astype(int) - 1, fit.best)
     curve = {"epoch": (rows + 1).tolist()} | dict(zip(CURVE, fit.curve[rows].T.round(4).tolist(), strict=True))
     scores = {"val": fit["val"], "test": fit["test"], "peak_test": fit.peak_test}

@@ -88,6 +88,8 @@ def result(
         return {"scores": bound_check(graphs, **settings, seed=seed)}
     trainer = Trainer(method, graphs, settings_from(settings), seed, torch.device(device))
     scores, progress = trainer.fit(checkpoint), trainer.progress
+    if not np.isfinite([scores["loss"], progress.best_score]).all():
+        raise ValueError("The model's outputs are NaN or infinite in evaluation. Check it, or try a lower lr.")
     if isinstance(trainer.model, Network):
         scores["mad"] = _smoothness(trainer)
     rows = np.unique(np.linspace(0, len(progress.curve) - 1, CURVE_POINTS).round().astype(int))

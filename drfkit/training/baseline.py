@@ -14,6 +14,7 @@ from ..datasets import TRAIN
 from ..models.baselines import MODELS, Prepared
 from ..models.batch import Batch
 from .full_graph import Fit, Training, fit
+from .ledgers import VAL_LOSS
 from .seeding import seeded
 from .task import NodeTask
 
@@ -73,6 +74,13 @@ def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training, **tri
     return fit_module(name, build, task.edge_index, task, seed, shared)[0]
 
 
+def finite(result: Fit) -> Fit:
+    """Refuse a run that gave NaN at or before its chosen epoch. Its accuracy would read as that of a poor model."""
+    if not np.isfinite(result.curve[: result.best + 1, VAL_LOSS]).all() or np.isnan(result.scores).any():
+        raise ValueError("The model's outputs are NaN or infinite. Check it, or try a lower lr.")
+    return result
+
+
 def trials(tuning: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(tuning, values, strict=True)) for values in itertools.product(*tuning.values()))
 
@@ -83,4 +91,5 @@ def tune_baseline(
     """The best trial on this seed's own validation nodes. Another seed's would be among this one's test nodes."""
     grid = trials(MODELS[name].tuning if tuning is None else tuning)
     fits = ((fit_baseline(name, task, seed, settings, **trial), trial) for trial in grid)
-    return max(fits, key=lambda pair: pair[0].rank)
+    best, trial = max(fits, key=lambda pair: pair[0].rank)
+    return finite(best), trial
