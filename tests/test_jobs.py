@@ -1,11 +1,14 @@
 """Sweeps that are shared, killed or partly broken, and reading their records back."""
 
+import itertools
 import json
+import os
 import subprocess
 import sys
 import time
 
 import pandas as pd
+import psutil
 import pytest
 import torch
 
@@ -25,6 +28,14 @@ def raises(features, classes):
 @drfkit.register_model("dies")
 def dies(features, classes):
     os._exit(1)
+"""
+ENDLESS = """
+import os, time, drfkit
+
+@drfkit.register_model("endless")
+def endless(features, classes):
+    open(f"{os.getpid()}.pid", "w").close()
+    time.sleep(3600)
 """
 
 
@@ -69,11 +80,11 @@ def test_several_processes_give_the_same_scores_and_outlive_one_that_dies(tmp_pa
 
 def test_processes_are_dealt_to_the_gpus_in_turn(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(Worker, "__call__", lambda worker, job: worker.device)
+    monkeypatch.setattr(Worker, "__call__", lambda worker, job, wait: worker.device)
     seats, devices = [], []
     for _ in range(3):  # as three processes would, each keeping its seat
         processes._seat.cache_clear()
-        devices.append(processes._run(Worker(tmp_path, "cuda"), None, str(tmp_path)))
+        devices.append(processes._run(Worker(tmp_path, "cuda"), None, str(tmp_path), os.getpid(), True))
         seats.append(processes._seat(str(tmp_path)))
     assert devices == ["cuda:0", "cuda:1", "cuda:0"]
 
@@ -127,31 +138,89 @@ def test_compare_pairs_by_seed_and_names_what_differs(undisturbed, tmp_path):
 
 
 def test_the_backlog_lists_each_run_once_and_the_most_valuable_first(monkeypatch):
-    monkeypatch.setattr(drfkit.datasets, "missing_files", lambda name: name == "qm9")
+    monkeypatch.setattr(drfkit.datasets, "missing_files", lambda name: name == "cs")
     jobs = list(backlog.backlog())
     runs = [(repr(job.cell), seed) for job in jobs for seed in job.seeds]
-    assert (jobs[0].label, jobs[0].seeds) == ("Peptides-func, DRew-GCN+LapPE", (0,))
     assert len(runs) == len(set(runs))
-    assert {(repr(job.cell), 29) for job in plans.ablations(profile="paper").jobs} <= set(runs)
-    assert "qm9" not in {job.cell.dataset for job in jobs}
+    assert {(repr(job.cell), 29) for job in plans.ablations(profile="paper", datasets="texas").jobs} <= set(runs)
+    assert "cs" not in {job.cell.dataset for job in jobs}
+
+    first, zinc = jobs[0], list(itertools.takewhile(lambda job: job.cell.dataset == "zinc", jobs[1:]))
+    assert (first.cell.method, first.cell.settings["pe_graph"], first.seeds) == ("drew_gcn", "rewired", (0,))
+    assert first.keeps_weights
+    assert sum(len(job.seeds) for job in zinc) == 5 * (3 * 3 + 5 + 3)  # the table has the 80th percentile and depth 11
+    assert [job.cell.method for job in jobs[1 + len(zinc) :][:2]] == ["tuned_gcn", "gcn"]
+    qm9 = [(job.cell.settings["epochs"], job.keeps_weights) for job in jobs if job.cell.dataset == "qm9"]
+    assert qm9[:6] == [(301, True), *[(10, False)] * 5]
 
 
-def test_work_stops_in_time_on_a_machine_without_the_notebook_libraries(tmp_path):
+def ended(process):
+    """A process whose parent has gone may never be reaped."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def endless(tmp_path):
+    """A plugin whose runs never end, and a function that waits for two of them and gives their processes."""
+    (tmp_path / "endless.py").write_text(ENDLESS)
+
+    def workers():
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+        started.extend(psutil.Process(int(path.stem)) for path in tmp_path.glob("*.pid"))
+        return started
+
+    started = []
+    yield workers
+    for process in started:
+        if not ended(process):
+            process.kill()
+
+
+def test_kill_9_on_the_command_ends_its_workers(tmp_path, endless):
+    options = ["--jobs", "2", "-p", "plugins", "endless.py", "-p", "models", "endless"]
+    command = subprocess.Popen([sys.executable, "-m", "drfkit", "run", "node_classification", *options], cwd=tmp_path)
+    workers = endless()
+    command.kill()
+    command.wait()
+    wait_until(lambda: all(map(ended, workers)))
+
+
+def test_work_stops_with_its_workers_without_an_alarm_signal_or_the_notebook_libraries(tmp_path, endless):
     code = f"""
-import signal, sys
+import functools, pathlib, signal, sys, threading, time
 sys.modules.update(dict.fromkeys(["papermill", "rdkit", "pooch", "submitit", "IPython", "matplotlib"]))
 from drfkit import cli, plans
 from drfkit.plans import backlog
+del signal.SIGALRM, signal.setitimer  # as on Windows
 
-def jobs():
-    yield from plans.node_classification(**{SWEEP | {"models": "majority"}}).jobs
-    signal.setitimer(signal.ITIMER_REAL, 3)  # as if that much were left
-    yield from plans.graph_classification(models="gin", overrides="epochs=1000000,patience=none").jobs
+class Clock(threading.Event):
+    def wait(self, seconds):  # the five minutes pass when the test says so
+        while seconds == 300 and not pathlib.Path("now").exists():
+            time.sleep(0.05)
+        return super().wait(0 if seconds == 300 else seconds)
 
-backlog.backlog = jobs
-cli.app(["work", "--minutes", "5", "--device", "cpu"])
+backlog.threading = type("threading", (), dict(Event=Clock, Thread=threading.Thread))
+backlog.Worker = functools.partial(backlog.Worker, plugins=["endless.py"])
+plan = plans.node_classification(plugins="endless.py", **{SWEEP | {"models": "majority,endless"}})
+backlog.backlog = lambda: plan.jobs
+cli.app(["work", "--minutes", "5", "--device", "cpu", "--jobs", "2"])
 """
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, timeout=200)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "Time is up" in done.stdout
-    assert f"Wrote {len(drfkit.load_runs(tmp_path / 'reports'))} records" in done.stdout
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, **pipes)
+    workers = endless()
+    (tmp_path / "now").touch()
+    said, complaints = command.communicate(timeout=200)
+    assert (command.returncode, complaints) == (0, "")
+    assert all(map(ended, workers))
+    assert "Time is up" in said
+    assert "Wrote 4 records" in said

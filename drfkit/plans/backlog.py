@@ -1,10 +1,14 @@
-"""The missing `paper` runs, most valuable first, for a machine that is ours for a limited time."""
+"""The missing runs, most valuable first, for a machine that is ours for a limited time."""
 
+import _thread
+import dataclasses
 import functools
 import json
 import signal
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,33 +22,89 @@ from ..runs.processes import in_processes
 from ..storage import write_text
 from ..training.device_check import check
 from . import PLANS
+from .graph_classification import TABLE_5, TABLE_12
+from .node_classification import TITLES
+from .plan import PAPER_SETS
 
-FIRST: list[tuple[str, dict[str, str]]] = [
-    ("lrgb", {"datasets": "peptides-func", "models": "drew_gcn_lappe,gcn,gcn_tuned", "seeds": "0"}),
-    ("node_classification", {"datasets": "cornell,texas,wisconsin"}),
-    ("node_classification", {"seeds": "0-2"}),
-    ("zinc_mixing", {"tables": "mixing", "seeds": "0"}),
-    ("graph_classification", {"seeds": "0-2"}),
-    ("ablations", {"seeds": "0-2"}),
-    ("smoothing_squashing", {"seeds": "0"}),
-    ("qm9", {"targets": "all", "seeds": "0"}),
-]
+QM9_AS_RELEASED = "rgin_fa,rgatedgnn_fa,spn_released,drew_gin_released,drew_gin_nu1_released"
+REMINDER_SECONDS = 20
 
 
 class TimeIsUp(BaseException):
     """Not an `Exception`, which would count as a failed run."""
 
 
+def _jobs(notebook: str, columns: Collection[int] = (), **parameters: Any) -> list[Job]:
+    """Of the `paper` profile unless another is given, and only of these `columns` if any are."""
+    plan = PLANS[notebook](**{"profile": "paper"} | parameters)
+    entries = [entry for entry in plan.entries if not columns or entry.column in map(str, columns)]
+    return dataclasses.replace(plan, entries=entries).jobs
+
+
+def _by_value() -> Iterator[Job]:
+    """First one run or a few for each published claim, then more seeds, then everything else."""
+    peptides = functools.partial(_jobs, "lrgb", datasets="peptides-func")
+    yield from peptides(models="drew_gcn_lappe_released", seeds="0")
+
+    yield from _jobs("zinc_mixing", tables="mixing", seeds="0-2")
+    yield from _jobs("zinc_mixing", range(0, 101, 20), tables="quantile", seeds="0")
+    yield from _jobs("zinc_mixing", (7, 11, 16, 32), tables="depth", seeds="0")
+
+    yield from peptides(models="gcn_tuned", seeds="0")
+    yield from peptides(models="gcn", seeds="0")
+    yield from _jobs("node_classification", tables="4", models=["majority", *TITLES, "mpnndrf_paper"], seeds="0-2")
+
+    yield from _jobs("qm9", targets="mu", models="drew_gin_nu1_released", seeds="0")
+    yield from _jobs("qm9", targets="all", models=QM9_AS_RELEASED, overrides="epochs=10", seeds="0")
+
+    rows = ["majority", "no_edges", "mpnndrf_paper"]
+    for name in PAPER_SETS:  # the paper gives no epochs for Table 5, so the quick profile's serve
+        part = {"datasets": name, "models": [*rows, *TABLE_5], "seeds": "0-2" if name == "dd" else "0-9"}
+        yield from _jobs("graph_classification", (), profile="quick", tables="5", **part)
+    yield from _jobs("graph_classification", tables="12", models=[*rows, *TABLE_12], seeds="0")
+
+    yield from _jobs("smoothing_squashing", tables="3", seeds="0-2")
+    yield from peptides(models="drew_gcn_lappe", seeds="0")
+
+    yield from peptides(models="drew_gcn", seeds="0-2")
+    yield from peptides(seeds="0-2")
+    yield from _jobs("drew_depth", tables="depth")
+    for notebook in ("qm9", *PLANS):
+        yield from _jobs(notebook)
+
+
 def backlog() -> Iterator[Job]:
-    """Every run whose data is present, once: `FIRST`, and then the rest."""
+    """Every run whose data is present, once."""
     listed = set()
-    for name, part in [*FIRST, *((name, {}) for name in PLANS)]:
-        jobs = PLANS[name](profile="paper", **part).jobs
-        for job in sorted(jobs, key=lambda own: not (part and own.cell.method.startswith(("drew", "mpnndrf")))):
-            seeds = tuple(seed for seed in job.seeds if (repr(job.cell), seed) not in listed)
-            listed |= {(repr(job.cell), seed) for seed in seeds}
-            if seeds and not datasets.missing_files(job.cell.dataset):
-                yield job._replace(seeds=seeds)
+    for job in _by_value():
+        seeds = tuple(seed for seed in job.seeds if (repr(job.cell), seed) not in listed)
+        listed |= {(repr(job.cell), seed) for seed in seeds}
+        if seeds and not datasets.missing_files(job.cell.dataset):
+            yield job._replace(seeds=seeds)
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Raise `TimeIsUp` in the main thread. It goes by way of SIGTERM, since Windows has no alarm signal."""
+    expired, ended = threading.Event(), threading.Event()
+
+    def stop(number: int, _: Any) -> None:
+        raise TimeIsUp if expired.is_set() else SystemExit(128 + number)
+
+    def watch() -> None:
+        wait = seconds
+        while not ended.wait(wait):  # more than once, as a callback from the compiler would swallow the exception
+            expired.set()
+            _thread.interrupt_main(signal.SIGTERM)
+            wait = REMINDER_SECONDS
+
+    before = signal.signal(signal.SIGTERM, stop)
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        signal.signal(signal.SIGTERM, before)
 
 
 def _triton_is_better(device: str, out: Path) -> bool:
@@ -62,23 +122,17 @@ def _triton_is_better(device: str, out: Path) -> bool:
 
 def work(minutes: float, out: Path, device: str = "cuda", jobs: int = 1) -> None:
     """Check and time the Triton forms if `device` is a GPU, then train until the time is up."""
-
-    def stop(*_: Any) -> None:
-        raise TimeIsUp
-
     on_gpu, began = checks.device(device).type == "cuda", time.time()
     backend: Any = functools.partial(in_processes, jobs) if checks.whole("jobs", jobs) > 1 else in_turn
-    before = signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, 60 * checks.number("minutes", minutes, positive=True))
+    seconds = 60 * checks.number("minutes", minutes, positive=True)
     try:
-        gpu = ["triton"] * (on_gpu and _triton_is_better(device, out))
-        if not (todo := list(backlog())):
-            raise ValueError("There is nothing to run. Put data into DRFKIT_DATA with `drfkit data`.")
-        execute(todo, Worker(out, device, gpu=gpu), backend)
+        with _time_limit(seconds):
+            gpu = ["triton"] * (on_gpu and _triton_is_better(device, out))
+            if not (todo := list(backlog())):
+                raise ValueError("There is nothing to run. Put data into DRFKIT_DATA with `drfkit data`.")
+            execute(todo, Worker(out, device, gpu=gpu), backend)
     except TimeIsUp:
-        print("Time is up. The run in hand resumes from its checkpoint, if it has one.")
+        print("Time is up. A run on a set of graphs will resume from its checkpoint.")
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
         new = sum(path.stat().st_mtime >= began for path in out.glob("runs/*/*/*.json"))
-        print(f"Wrote {new} records. To merge them, copy {out / 'runs'} into another reports folder.")
+        print(f"Wrote {new} records. To merge them, copy runs, weights and checkpoints from {out} to another folder.")

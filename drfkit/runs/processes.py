@@ -4,7 +4,11 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import multiprocessing
+import os
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -26,24 +30,49 @@ def _seat(folder: str) -> tuple[int, FileLock]:
     return number, lock
 
 
-def _run(worker: Worker, job: Job, seats: str) -> Outcome:
+@functools.cache
+def _end_with(parent: int) -> None:
+    """End this process when the one that started it does, even by `kill -9`."""
+
+    def watch() -> None:
+        if os.name == "nt" and (process := multiprocessing.parent_process()):  # there an orphan keeps its parent's id
+            process.join()
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.5)
+        os._exit(1)
+
+    if parent != os.getpid():
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _run(worker: Worker, job: Job, seats: str, parent: int, wait: bool) -> Outcome:
+    _end_with(parent)
     if worker.device == "cuda":
         worker = dataclasses.replace(worker, device=f"cuda:{_seat(seats)[0] % torch.cuda.device_count()}")
     worker.load_plugins()
-    return worker(job)
+    return worker(job, wait)
 
 
 def in_processes(count: int, worker: Worker, jobs: list[Job]) -> Iterator[Outcome]:
-    """The processes share torch's threads and, under device="cuda", are dealt to the GPUs in turn."""
+    """The processes share torch's threads and, under device="cuda", are dealt to the GPUs in turn.
+
+    What another command is training comes last.
+    """
     threads = max(1, torch.get_num_threads() // count)
 
     def outcomes(some: list[Job]) -> Iterator[Outcome]:
         with joblib.parallel_config("loky", inner_max_num_threads=threads):
             parallel = joblib.Parallel(count, return_as="generator_unordered", batch_size=1, pre_dispatch=count)
-        for outcome in parallel(joblib.delayed(_run)(worker, job, seats) for job in some):
+        for outcome in parallel([joblib.delayed(_run)(worker, job, seats, os.getpid(), job in busy) for job in some]):
             left.remove(outcome.job)
-            yield outcome
+            if outcome.busy:
+                busy.append(outcome.job)
+                left.append(outcome.job)
+            else:
+                yield outcome
 
+    busy: list[Job] = []
     left, worker = list(jobs), dataclasses.replace(worker, out=worker.out.absolute())  # joblib reuses processes
     with tempfile.TemporaryDirectory() as seats:
         while left:
