@@ -19,7 +19,7 @@ from ..storage import cache_folder
 from .execute import in_turn
 from .worker import Job, Outcome, Worker
 
-DEFAULTS = {"job_name": "drfkit", "time": 60, "cpus_per_task": 2, "array_parallelism": 256}
+DEFAULTS: dict[str, Any] = {"job_name": "drfkit", "time": 60, "cpus_per_task": 2, "array_parallelism": 256}
 UNTIMED_SECONDS = 300
 REQUEUES = 100  # after a time limit
 POLL_SECONDS = 5
@@ -86,7 +86,8 @@ class Slurm:
         worker = dataclasses.replace(worker, out=worker.out.absolute())
         work = [Pack(worker, pack) for pack in packs(jobs, seconds, self.limit)]
         size = _largest_array() or len(work)
-        arrays, tasks = [work[first : first + size] for first in range(0, len(work), size)], {}
+        arrays = [work[first : first + size] for first in range(0, len(work), size)]
+        tasks: dict[Any, Pack] = {}
         at_once = max(1, self.parameters["array_parallelism"] // len(arrays))
         executor.update_parameters(**self.parameters | {"array_parallelism": at_once})
         try:
