@@ -150,6 +150,14 @@ def device(name: str | torch.device) -> torch.device:
         wanted = torch.device("cpu" if name == "auto" else name)
     except (RuntimeError, TypeError):
         raise ValueError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:0, cuda:1, ...") from None
-    if wanted.type != "cpu" and (wanted.type != "cuda" or (wanted.index or 0) >= torch.cuda.device_count()):
-        raise ValueError(f"Device {name!r} is not available: there is a CPU and {torch.cuda.device_count()} CUDA GPUs.")
+    if wanted.type == "cpu":
+        return wanted
+    gpus = torch.cuda.device_count()
+    if wanted.type != "cuda" or (wanted.index or 0) >= gpus:
+        raise ValueError(f"Device {name!r} is not available: there is a CPU and {gpus} CUDA GPUs.")
+    if not torch.cuda.is_available():
+        raise ValueError(
+            f"Device {name!r} is not available: CUDA does not start. Is the driver older than torch needs?"
+        )
+    torch.cuda.init()
     return wanted

@@ -8,7 +8,6 @@ from torch_geometric.transforms import BaseTransform
 from . import checks
 from .kernels import Shells
 from .kernels import shells as bfs
-from .kernels.dispatch import follow_torch_threads
 
 MAX_PAIRS = 2**30  # 4 GB
 
@@ -32,7 +31,6 @@ class HopShells(BaseTransform):
         edges = checks.edges(data.edge_index, n)
         lists = bfs.neighbour_lists(*edges.cpu().contiguous().numpy(), n)
         sizes, nothing = np.empty((n, self.max_hops), np.int32), np.empty(0, np.int32)
-        follow_torch_threads()
         if not bfs.search(*lists, sizes, np.empty(0, np.int64), nothing, MAX_PAIRS):
             raise ValueError(f"Over {MAX_PAIRS:,} pairs of nodes lie within {self.max_hops} hops. Lower max_hops.")
         totals = sizes.sum(1, dtype=np.int64)
@@ -47,6 +45,8 @@ class HopShells(BaseTransform):
 
 def shells_of(data: Data, hops: int, num_nodes: int) -> Shells:
     """The first `hops` shells of a graph or batch that went through `HopShells`, ready for the kernels."""
+    if isinstance(ready := getattr(data, "shells", None), Shells):
+        return ready
     sizes = getattr(data, "shell_sizes", None)
     if sizes is None or sizes.size(1) < hops:
         has = "none" if sizes is None else f"only {sizes.size(1)}"
@@ -55,4 +55,4 @@ def shells_of(data: Data, hops: int, num_nodes: int) -> Shells:
         )
     if len(sizes) != num_nodes:
         raise ValueError(f"x has {num_nodes} rows, but the hop shells cover {len(sizes)} nodes.")
-    return Shells.unpack(sizes, data.shell_offsets, hops)
+    return Shells.checked(sizes, data.shell_offsets, hops)

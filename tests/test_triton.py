@@ -19,8 +19,10 @@ from drfkit import Architecture, Space, kernels
 from drfkit.datasets import generate
 from drfkit.models.batch import Streams
 from drfkit.models.neighbours import NEIGHBOURS, Unlabelled, neighbourhoods
+from drfkit.models.settings import GraphSettings
 from drfkit.models.supernet import node_classifier
-from drfkit.training import device_check, full_graph
+from drfkit.training import device_check, full_graph, resident
+from drfkit.training.mini_batch import Trainer
 from drfkit.training.task import NodeTask
 
 pytest.importorskip("triton")
@@ -64,7 +66,10 @@ def test_propagate(n, width, kinds, searched):
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize(("kind", "nu", "width"), [("gcn", 1, 42), ("gcn", math.inf, 5), ("gin", 2, 7), ("spn", 1, 6)])
+@pytest.mark.parametrize(
+    ("kind", "nu", "width"),
+    [("gcn", 1, 42), ("gcn", math.inf, 5), ("gin", 2, 7), ("spn", math.inf, 6), ("qm9_gin", 1, 6)],
+)
 def test_drew(kind, nu, width, training):
     data = drfkit.HopShells(3)(drfkit.datasets.nodes.Data(edge_index=ring(20), num_nodes=22))
     model = drfkit.DRew(kind, width, 3, nu, activation=nn.PReLU() if nu == 1 else None).to(DEVICE).train(training)
@@ -83,6 +88,32 @@ def test_drew(kind, nu, width, training):
         torch.testing.assert_close(ours, exact, atol=2e-4 * max(1, exact.abs().max().item()), rtol=0)
     with kernels.on_gpu(triton=True), pytest.raises(RuntimeError, match="no second derivative"):
         torch.autograd.grad(model(x.requires_grad_(), data).sum(), x, create_graph=True)
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "settings"),
+    [
+        ("drew_gcn", "demo_multilabel", {"pe": "lappe", "schedule": "cosine"}),
+        ("tuned_gcn", "demo_regression", {"pe": "rwse", "hidden": 32, "clip": 0.5}),
+        ("drew_gin", "demo_qm9", {"bond_types": False}),
+    ],
+)
+def test_padded_and_replayed_steps_train_as_plain_ones_do(method, task, settings, monkeypatch):
+    monkeypatch.setattr(torch, "randint", lambda _, size, device: torch.ones(size, device=device))  # LapPE's signs
+    monkeypatch.setattr(resident, "SIZES", 1)
+    on_gpu = DEVICE == "cuda"  # there, long enough to be replayed
+    short = {"layers": 2, "hidden": 20, "batch": 2, "train_graphs": 23 if on_gpu else 3, "epochs": 2, "lr": 1e-4}
+
+    def train():
+        trainer = Trainer(method, drfkit.load(task), GraphSettings(**short | settings), 0, torch.device(DEVICE))
+        assert (trainer.replays is not None) == kernels.uses_triton(torch.empty(0, device=DEVICE))
+        before = trainer.predict(np.arange(2))
+        losses = [trainer._train_epoch(epoch) for epoch in range(1, 2 + on_gpu)]
+        norms = [buffer.flatten() for name, buffer in trainer.model.named_buffers() if "running" in name]
+        return torch.tensor(losses), torch.cat(norms), trainer.predict(np.arange(2)) - before
+
+    for ours, exact in both_forms(train):
+        torch.testing.assert_close(ours, exact, atol=0.01 * exact.abs().max().item(), rtol=0)
 
 
 def test_each_run_has_its_own_uniform_stream():
@@ -151,11 +182,11 @@ def test_a_resident_epoch_neither_reads_from_its_device_nor_copies_to_it(monkeyp
 
 
 def test_the_device_check_measures_a_small_error_and_sees_a_large_one(monkeypatch):
-    from drfkit.kernels.gpu import hops
+    from drfkit.kernels.gpu import hop_sum
 
     found = device_check.check(DEVICE, nodes=20, seeds=1, epochs=1, layers=2)
     assert max(found[name]["error"] for name in ("search", "drew")) < 1e-3
-    monkeypatch.setattr(hops, "EPS", 1.0)
+    monkeypatch.setattr(hop_sum, "EPS", 1.0)
     data, model = drfkit.HopShells(1)(generate(12, 0.5, features=4)), drfkit.DRew("gin", 4, 1).to(DEVICE)
     assert device_check._error(lambda: device_check._gradients(model, data.x.to(DEVICE), data)) > device_check.TOLERANCE
 
@@ -165,7 +196,7 @@ def test_the_kernels_compile_for_an_h100(tmp_path):
     command, environment["TRITON_CACHE_DIR"] = [sys.executable, "-m", "tests.compile_triton"], str(tmp_path)
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert len(set(done.stdout.split())) == 7
+    assert len(set(done.stdout.split())) == 11
 
 
 def test_the_default_is_plain_torch_and_the_deterministic_mode_ends_with_its_block():

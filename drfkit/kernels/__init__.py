@@ -1,8 +1,8 @@
 """The operations that the models are made of, each in two or three forms.
 
 The plain torch form works on any device and is twice differentiable. The fused numba form takes over for float32
-on the CPU; its sums run in a fixed order, so a run's result depends neither on its batch nor on the thread count.
-The costliest also have a Triton form, in `gpu`, which runs only on request.
+on the CPU. Its sums run in a fixed order, so results repeat; the search's do not depend on the thread count either.
+The costliest also have a Triton form, in `gpu`.
 """
 
 from .adam import adam_step
@@ -13,15 +13,18 @@ from .features import Features, project
 from .gated import gated_means
 from .hidden import relu_linear
 from .hop_linear import hop_linear
-from .hop_sum import Terms, hop_sum, plain_hop_sum
+from .hop_sum import hop_sum, plain_hop_sum
 from .lstm import lstm_scores
-from .masking import masked
+from .masking import gelu_residual, masked
+from .memory import workspace
+from .mlps import row_mlps
 from .propagate import propagate
-from .readout import graph_max
-from .residual import unit_residual
+from .readout import graph_max, graph_mean, graph_sum
 from .residual_stack import residual_stack
 from .shells import Shells
 from .sparse import Operator
+from .terms import Terms
+from .weighted_hops import weighted_hops
 
 __all__ = [
     "AGGREGATIONS",
@@ -34,7 +37,10 @@ __all__ = [
     "adam_step",
     "asinh",
     "gated_means",
+    "gelu_residual",
     "graph_max",
+    "graph_mean",
+    "graph_sum",
     "hop_linear",
     "hop_sum",
     "linear",
@@ -48,9 +54,11 @@ __all__ = [
     "propagate",
     "relu_linear",
     "residual_stack",
+    "row_mlps",
     "softmax",
     "tanh",
-    "unit_residual",
     "uses_triton",
     "weigh",
+    "weighted_hops",
+    "workspace",
 ]

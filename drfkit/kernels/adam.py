@@ -5,8 +5,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, as_array, can_fuse, parallel
+from .compiling import parallel
+from .dispatch import as_array, can_fuse
 from .lanes import LANES, absolute, if_greater, load, sqrt, store
+from .memory import Array
 
 BETAS, EPS = (0.9, 0.999), 1e-8
 HUGE = 1e15  # a gradient beyond this, or NaN, counts as zero: its square would freeze the weight for good

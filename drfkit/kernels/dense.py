@@ -10,8 +10,10 @@ from numba import prange
 from torch import Tensor
 
 from . import lanes
-from .dispatch import Array, Pullback, empty, fused_by, parallel
+from .compiling import parallel
+from .dispatch import Pullback, fused_by
 from .lanes import LANES, load, maximum, splat, store, total
+from .memory import Array, empty
 
 CHUNK = 64 * LANES  # nodes in one task
 
@@ -110,7 +112,7 @@ def _fused_softmax(x: Array) -> tuple[Array, Pullback]:
     return out, pullback
 
 
-@fused_by(_fused_softmax)
+@fused_by(_fused_softmax, reads_output=True)
 def softmax(x: Tensor) -> Tensor:
     """Softmax over the middle axis of [R, J, n]."""
     return x.softmax(1)
@@ -129,7 +131,7 @@ def _fused_tanh(x: Array) -> tuple[Array, Pullback]:
     return out, lambda grad: (grad * (1 - out * out),)
 
 
-@fused_by(_fused_tanh)
+@fused_by(_fused_tanh, reads_output=True)
 def tanh(x: Tensor) -> Tensor:
     return x.tanh()
 

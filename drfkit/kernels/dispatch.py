@@ -2,24 +2,22 @@
 
 import functools
 import importlib
-import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-import numba
-import numpy as np
 import torch
 from torch import Tensor
 
-Array = np.ndarray
+from . import memory
+from .compiling import serial as serial
+from .memory import Array as Array
+from .memory import empty as empty
+
 Pullback = Callable[[Array], tuple[Array | None, ...]]
 Rule = Callable[..., tuple[Array, Pullback]]
-
-serial = numba.njit(cache=True, error_model="numpy")
-parallel = numba.njit(cache=True, error_model="numpy", parallel=True)
 
 _plain, _triton = ContextVar("plain", default=False), ContextVar("triton", default=False)
 
@@ -60,40 +58,12 @@ def first_order_only() -> None:
         raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
 
 
-@functools.lru_cache(maxsize=1)
-def _use_threads(threads: int) -> None:
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(threads)  # the two share an OpenMP pool, and starting numba resizes it
-
-
 def follow_torch_threads() -> None:
-    """Make `torch.set_num_threads` the one control of how many cores the kernels take."""
-    _use_threads(torch.get_num_threads())
+    """The kernels do so by themselves."""
 
 
 def can_fuse(tensor: Tensor) -> bool:
-    follow_torch_threads()
     return tensor.is_cpu and tensor.dtype == torch.float32 and not _plain.get() and not uses_triton(tensor)
-
-
-def empty(*shape: int) -> Array:
-    """An uninitialised float32 array that starts on a cache line.
-
-    numpy's memory, because it asks for huge pages: faulting in small ones costs more than filling them.
-    """
-    size = math.prod(shape)
-    buffer = np.empty(size + 16, np.float32)
-    skip = -buffer.ctypes.data // 4 % 16
-    return buffer[skip : skip + size].reshape(shape)
-
-
-def widened(values: Array, *shape: int) -> Array:
-    """An aligned copy, with zeros up to `shape`."""
-    out = empty(*shape)
-    if shape != values.shape:
-        out.fill(0)
-    out[tuple(map(slice, values.shape))] = values
-    return out
 
 
 def as_array(value: Any) -> Any:
@@ -102,28 +72,33 @@ def as_array(value: Any) -> Any:
 
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rule: Rule, *args: Any) -> Tensor:
-        out, ctx.pullback = rule(*map(as_array, args))
-        ctx.save_for_backward(*(arg for arg in args if isinstance(arg, Tensor)))
-        return torch.from_numpy(out)
+    def forward(ctx: Any, rule: Rule, reads_output: bool, *args: Any) -> Tensor:
+        values, ctx.pullback = rule(*map(as_array, args))
+        out, ctx.workspace = torch.from_numpy(values), memory.current.get()
+        ctx.save_for_backward(*(arg for arg in args if isinstance(arg, Tensor)), *[out] * reads_output)
+        return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         first_order_only()
-        _ = ctx.saved_tensors  # raises if an input was changed in place since the forward pass
-        grads = ctx.pullback(as_array(grad))
+        _ = ctx.saved_tensors  # raises if one was changed in place since the forward pass
+        with memory.lending(ctx.workspace):
+            grads = ctx.pullback(as_array(grad))
         if not torch._C._autograd._get_current_graph_task_keep_graph():
-            del ctx.pullback  # as torch frees what it saved, though the loss may be kept for long
-        wanted = ctx.needs_input_grad[1:]
-        return None, *(torch.from_numpy(grads[i]) if want else None for i, want in enumerate(wanted))
+            del ctx.pullback, ctx.workspace  # as torch frees what it saved, though the loss may be kept for long
+        wanted = ctx.needs_input_grad[2:]
+        return None, None, *(torch.from_numpy(grads[i]) if want else None for i, want in enumerate(wanted))
 
 
-def fused_by(rule: Rule, triton: str = "") -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
+def fused_by(
+    rule: Rule, triton: str = "", reads_output: bool = False
+) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
     """Give the decorated plain operation a fused form, used when its first argument is float32 on the CPU.
 
     `rule` takes the same positional arguments, tensors as arrays. It returns the output and a function from the
     output's gradient to the gradients of the leading arguments. `triton` names the module of `gpu` that has a
-    function of the operation's name.
+    function of the operation's name. If the pullback `reads_output`, changing that in place is an error, as it is for
+    torch's own tanh.
     """
 
     def decorate(plain_form: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -134,7 +109,7 @@ def fused_by(rule: Rule, triton: str = "") -> Callable[[Callable[..., Tensor]], 
             if not can_fuse(args[0]):
                 return plain_form(*args)
             if torch.is_grad_enabled():
-                return _Fused.apply(rule, *args)
+                return _Fused.apply(rule, reads_output, *args)
             return torch.from_numpy(rule(*map(as_array, args))[0])
 
         return operation

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from .dispatch import Array, serial
+from .compiling import serial
+from .memory import Array
 
 WEIGHTS = ("non_norm", "sys_norm", "rw_norm", "self_gating", "rel_lepe", "rel_rwpe")
 AGGREGATIONS = ("sum", "mean", "max", "min")

@@ -10,8 +10,10 @@ import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel
+from .compiling import parallel
+from .dispatch import Pullback, fused_by
 from .lanes import LANES, load, splat, store
+from .memory import Array, empty
 
 ROWS = 64  # in one task
 

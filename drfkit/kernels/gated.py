@@ -7,14 +7,20 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
-from .hop_linear import stripes
+from .compiling import parallel, serial
+from .dispatch import Pullback, fused_by
 from .lanes import LANES, load, sigmoid, splat, store
+from .memory import Array, empty
 from .shells import Shells
 
 EPS = 1e-6
 Graph = tuple[Array, Array]  # one hop's start and source
 Rows = tuple[int, int]  # from and to
+
+
+def stripes(n: int) -> int:
+    """How many tasks share n rows."""
+    return min(32, 2 * -(-n // 512))
 
 
 # Below, a node's own logit is own[v, 0], and what it sends is in the last two places of sent[u]: logit, then value.

@@ -4,8 +4,10 @@ import numpy as np
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel
+from .compiling import parallel
+from .dispatch import Pullback, fused_by
 from .lanes import LANES, flags, if_greater, load, maximum, splat, store, total
+from .memory import Array, empty
 
 CHUNK = 256  # nodes in one task; fixed, so that sums do not depend on the number of threads
 

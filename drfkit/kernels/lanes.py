@@ -5,6 +5,7 @@ order must stay fixed, so the kernels say what a vector is. LLVM lowers it to wh
 
 Vectors support `+ - * /` with each other and with scalars. `load(a, (r, i))` reads `a[r, i:i + 16]` and `store`
 writes it. Both stop at the end of the last axis, where `load` gives zeros, so no kernel needs a loop for its tail.
+`get` and `put` are the same without that test, for rows that are padded to whole vectors.
 """
 
 import operator
@@ -20,10 +21,15 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 
 Vector = Any  # exists only inside compiled code
 inline = njit(forceinline=True, error_model="numpy")
+
+
+def padded(width: int) -> int:
+    return -(-width // LANES) * LANES
 
 
 class _VectorType(types.Type):
@@ -39,12 +45,12 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
-    return builder.shuffle_vector(builder.insert_element(empty, scalar, ir.IntType(32)(0)), empty, _INTS(None))
+def repeat(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
+    empty, zeros = (ir.VectorType(kind, lanes)(None) for kind in (scalar.type, ir.IntType(32)))
+    return builder.shuffle_vector(builder.insert_element(empty, scalar, ir.IntType(32)(0)), empty, zeros)
 
 
-def _call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
     signature = ir.FunctionType(returns, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -54,7 +60,7 @@ def _lanewise(emit: Callable[..., Any], returns: Any = _vector) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vectors = [
-            value if kind == _vector else _repeat(builder, context.cast(builder, value, kind, types.float32))
+            value if kind == _vector else repeat(builder, context.cast(builder, value, kind, types.float32))
             for value, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
@@ -95,9 +101,9 @@ maximum = _lanewise(lambda ll, a, b: ll.select(ll.fcmp_ordered(">", a, b), a, b)
 minimum = _lanewise(lambda ll, a, b: ll.select(ll.fcmp_ordered("<", a, b), a, b))
 if_greater = _lanewise(lambda ll, a, b, then: ll.select(ll.fcmp_ordered(">", a, b), then, _FLOATS(None)))
 if_equal = _lanewise(lambda ll, a, b, then: ll.select(ll.fcmp_ordered("==", a, b), then, _FLOATS(None)))
-absolute = _lanewise(lambda ll, a: _call(ll, "llvm.fabs.v16f32", _FLOATS, a))
-sqrt = _lanewise(lambda ll, a: _call(ll, "llvm.sqrt.v16f32", _FLOATS, a))
-_round = _lanewise(lambda ll, a: _call(ll, "llvm.rint.v16f32", _FLOATS, a))
+absolute = _lanewise(lambda ll, a: call(ll, "llvm.fabs.v16f32", _FLOATS, a))
+sqrt = _lanewise(lambda ll, a: call(ll, "llvm.sqrt.v16f32", _FLOATS, a))
+_round = _lanewise(lambda ll, a: call(ll, "llvm.rint.v16f32", _FLOATS, a))
 _exp2 = _lanewise(_power_of_two)
 
 
@@ -111,7 +117,7 @@ def _locate(context: Any, builder: Any, signature: Any, args: Any, kind: Any = _
     ]
     address = cgutils.get_item_pointer(context, builder, array_type, array, index)
     room = builder.sub(cgutils.unpack_tuple(builder, array.shape)[-1], index[-1])
-    mask = builder.icmp_signed("<", _INTS(list(range(LANES))), _repeat(builder, builder.trunc(room, ir.IntType(32))))
+    mask = builder.icmp_signed("<", _INTS(list(range(LANES))), repeat(builder, builder.trunc(room, ir.IntType(32))))
     return builder.bitcast(address, kind.as_pointer()), builder.icmp_signed(">=", room, room.type(LANES)), mask
 
 
@@ -127,7 +133,7 @@ def _read(context: Any, builder: Any, signature: Any, args: Any, kind: Any, suff
             builder.store(builder.load(address, align=1), value)
         with part:
             masked = address, ir.IntType(32)(1), mask, kind(None)
-            builder.store(_call(builder, f"llvm.masked.load.{suffix}.p0", kind, *masked), value)
+            builder.store(call(builder, f"llvm.masked.load.{suffix}.p0", kind, *masked), value)
     return builder.load(value)
 
 
@@ -140,6 +146,33 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def get(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_locate(context, builder, signature, args)[0], align=4)
+
+    return (_vector(array, index), generate) if _addressable(array, index) else None
+
+
+@intrinsic
+def put(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _locate(context, builder, signature, args)[0], align=4)
+        return context.get_dummy_value()
+
+    return (types.void(array, index, _vector), generate) if _addressable(array, index) else None
+
+
+@intrinsic
+def pointer(_: Any, address: Any) -> Any:
+    """For `numba.carray`. Through their addresses, a kernel takes any number of arrays and is still compiled once."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], ir.FloatType().as_pointer())
+
+    return types.CPointer(types.float32)(types.intp), generate
+
+
+@intrinsic
 def flags(_: Any, array: Any, index: Any) -> Any:
     """`load` for a boolean array, as zeros and ones."""
 
@@ -147,6 +180,16 @@ def flags(_: Any, array: Any, index: Any) -> Any:
         return builder.uitofp(_read(context, builder, signature, args, _BYTES, "v16i8"), _FLOATS)
 
     return (_vector(array, index), generate) if _addressable(array, index, types.boolean) else None
+
+
+@intrinsic
+def integers(_: Any, array: Any, index: Any) -> Any:
+    """`load` for an int16 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(_read(context, builder, signature, args, _SHORTS, "v16i16"), _FLOATS)
+
+    return (_vector(array, index), generate) if _addressable(array, index, types.int16) else None
 
 
 @intrinsic
@@ -166,7 +209,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 2, 1)))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 2, 1)))
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate
@@ -180,7 +223,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
             with whole:
                 builder.store(args[2], address, align=4)
             with part:
-                _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), args[2], address, ir.IntType(32)(4), mask)
+                call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), args[2], address, ir.IntType(32)(4), mask)
         return context.get_dummy_value()
 
     return (types.void(array, index, _vector), generate) if _addressable(array, index) else None

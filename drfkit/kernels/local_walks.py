@@ -7,7 +7,8 @@ RESOLUTION · degree(u), so a step crosses at most 1 / RESOLUTION edges.
 import numpy as np
 from numba import prange
 
-from .dispatch import Array, parallel, serial
+from .compiling import parallel, serial
+from .memory import Array
 from .walks import offer
 
 RESOLUTION = 3e-5

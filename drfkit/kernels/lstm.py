@@ -5,8 +5,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
+from .compiling import parallel, serial
+from .dispatch import Pullback, fused_by
 from .lanes import LANES, load, sigmoid, splat, store, tanh, total
+from .memory import Array, empty
 
 CHUNK = 16 * LANES  # nodes in one task
 

@@ -1,10 +1,14 @@
-"""Dropout's product, straight from the random bits."""
+"""Dropout's product, straight from the random bits, alone or at the end of the tuned GCN's layer."""
 
 import numpy as np
+import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel
+from .compiling import parallel, threads
+from .dispatch import Pullback, fused_by
+from .lanes import LANES, Vector, absolute, exp, if_greater, inline, integers, load, padded, store
+from .memory import Array, empty, zeros
 
 
 @parallel
@@ -26,3 +30,51 @@ def _fused(h: Array, draws: Array, least: int, scale: float) -> tuple[Array, Pul
 def masked(h: Tensor, draws: Tensor, least: int, scale: float) -> Tensor:
     """scale · h where draws ≥ least, and zero elsewhere. draws has the shape of h."""
     return h * (draws >= least).to(h.dtype).mul_(scale)
+
+
+@inline
+def _normal(z: Vector) -> tuple[Vector, Vector]:
+    """The normal distribution Φ(z), to 1e-7 by formula 26.2.17 of Abramowitz and Stegun, and its density."""
+    density, t = 0.3989422804014327 * exp(-0.5 * z * z), 1.0 / (1.0 + 0.2316419 * absolute(z))
+    tail = density * t * (0.31938153 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
+    return tail + if_greater(z, 0.0, 1.0 - 2.0 * tail), density
+
+
+@parallel
+def _add_gelu(h: Array, y: Array, bias: Array, draws: Array, least: int, scale: float, out: Array) -> None:
+    for v in prange(len(h)):
+        for c in range(0, h.shape[1], LANES):
+            z, kept = load(y, (v, c)) + load(bias, (c,)), if_greater(integers(draws, (v, c)), least - 1, scale)
+            store(out, (v, c), load(h, (v, c)) + kept * z * _normal(z)[0])
+
+
+@parallel
+def _through_gelu(
+    y: Array, bias: Array, draws: Array, least: int, scale: float, grad: Array, dy: Array, sums: Array
+) -> None:
+    n, tasks = len(y), len(sums)
+    for task in prange(tasks):
+        for v in range(task * n // tasks, (task + 1) * n // tasks):
+            for c in range(0, y.shape[1], LANES):
+                z, kept = load(y, (v, c)) + load(bias, (c,)), if_greater(integers(draws, (v, c)), least - 1, scale)
+                below, density = _normal(z)
+                d = kept * load(grad, (v, c)) * (below + z * density)
+                store(dy, (v, c), d)
+                store(sums, (task, c), load(sums, (task, c)) + d)
+
+
+def _fused_gelu(h: Array, y: Array, bias: Array, draws: Array, least: int, scale: float) -> tuple[Array, Pullback]:
+    def pullback(grad: Array) -> tuple[Array, Array, Array]:
+        dy, sums = empty(*y.shape), zeros(threads(), padded(len(bias)))
+        _through_gelu(y, bias, draws, least, scale, grad, dy, sums)
+        return grad, dy, sums.sum(0)[: len(bias)]
+
+    out = empty(*h.shape)
+    _add_gelu(h, y, bias, draws, least, scale, out)
+    return out, pullback
+
+
+@fused_by(_fused_gelu)
+def gelu_residual(h: Tensor, y: Tensor, bias: Tensor, draws: Tensor, least: int, scale: float) -> Tensor:
+    """h + `masked`(GELU(y + bias)), for h and y [n, d] and int16 draws."""
+    return h + masked(F.gelu(y + bias), draws, least, scale)

@@ -9,8 +9,9 @@ what the whole mixture would.
 import torch
 from torch import Tensor
 
-from .dispatch import Array, fused_by
+from .dispatch import fused_by
 from .edges import MAX, MEAN, MIN, REL_LEPE, SELF_GATING, Neighbourhoods
+from .memory import Array
 from .propagate_cpu import fused_propagate
 
 

@@ -6,10 +6,12 @@ States are turned to [blocks, n, 16] on the way in, so that an edge costs one ve
 import numpy as np
 from numba import prange
 
+from .compiling import parallel, serial
 from .dense import fused_linear
-from .dispatch import Array, Pullback, empty, parallel, serial
+from .dispatch import Pullback
 from .edges import MAX, MEAN, MIN, REL_LEPE, SELF_GATING, EdgeArrays, Neighbourhoods
 from .lanes import LANES, Vector, if_equal, inline, load, maximum, minimum, row, sigmoid, splat, store, tanh, total
+from .memory import Array, empty
 
 CHUNK = 512  # nodes in one task
 

@@ -8,10 +8,13 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel, serial, widened
+from .compiling import parallel, serial
+from .dispatch import Pullback, fused_by
 from .gated import Graph, Rows, gate_rows, gated_means, to_receivers, to_senders
-from .hop_linear import hop_linear, padded, product
-from .lanes import LANES, if_greater, load, maximum, splat, store
+from .hop_linear import hop_linear
+from .lanes import LANES, if_greater, load, maximum, padded, splat, store
+from .memory import Array, empty, widened
+from .product import product
 from .shells import Shells
 
 MATRICES = {"gcn": 1, "gin": 2, "sage": 2, "gatedgcn": 4}  # in each layer
@@ -40,7 +43,7 @@ def _spread(
 def _times(x: Array, weight: Array, out: Array, add: bool, rows: Rows) -> None:
     first, last = rows
     left = x[first:last].reshape(last - first, -1)
-    product(left[:, : len(weight)], weight, out[first:last].reshape(last - first, -1), add, left[:0], left[:0])
+    product(left[:, : len(weight)], weight, weight.shape[1], out[first:last].reshape(last - first, -1), add)
 
 
 @serial
@@ -48,7 +51,7 @@ def _outer(x: Array, grad: Array, out: Array, rows: Rows) -> None:
     """out += xᵀ grad."""
     first, last = rows
     left = x[first:last].reshape(last - first, -1)
-    product(left[:, : len(out)].T, grad[first:last].reshape(last - first, -1), out, True, left[:0], left[:0])
+    product(left[:, : len(out)].T, grad[first:last].reshape(last - first, -1), out.shape[1], out, True)
 
 
 @serial

@@ -7,9 +7,11 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .dispatch import Array, parallel, serial
+from .compiling import parallel, serial
+from .memory import Array
 
 STRIPES = 16  # tasks in a search
+OUTSIDE = "The hop shells point outside the graph. Apply HopShells after any change."
 
 
 @serial
@@ -64,59 +66,93 @@ def search(start: Array, index: Array, sizes: Array, place: Array, offsets: Arra
 
 
 @serial
-def _by_hop(sizes: Array, offsets: Array, hops: int) -> tuple[Array, Array]:
-    """Regroup the first `hops` shells from node by node to hop by hop. Counting is enough; nothing is sorted."""
+def _by_hop(sizes: Array, offsets: Array, hops: int) -> tuple[Array, Array, Array]:
+    """Regroup the first `hops` shells from node by node to hop by hop. Counting is enough; nothing is sorted.
+
+    Last come the rows before which the nodes can be parted without cutting a pair, from 0 to n.
+    """
     n = len(sizes)
-    start, filled = np.empty((hops, n + 1), np.int64), np.zeros(hops + 1, np.int64)
+    start, filled = np.empty((hops, n + 1), np.uint64), np.zeros(hops + 1, np.uint64)
     for v in range(n):
         for k in range(hops):
-            filled[k + 1] += sizes[v, k]
+            filled[k + 1] += np.uint64(sizes[v, k])
     filled = np.cumsum(filled)
-    source, e = np.empty(filled[-1], np.uint32), 0
+    source, e, crossing = np.empty(filled[-1], np.uint32), 0, np.zeros(n + 1, np.int64)
     for v in range(n):
+        low = high = v
         for k in range(sizes.shape[1]):
             if k < hops:
-                start[k, v] = filled[k]
-                for offset in offsets[e : e + sizes[v, k]]:
-                    if not 0 <= v + offset < n:
-                        raise ValueError("The hop shells point outside the graph. Apply HopShells after any change.")
-                    source[filled[k]] = v + offset
-                    filled[k] += 1
+                start[k, v] = to = filled[k]
+                for i in range(sizes[v, k]):
+                    u = v + offsets[np.uint64(e + i)]
+                    source[to + np.uint64(i)], low, high = u, min(low, u), max(high, u)
+                filled[k] += np.uint64(sizes[v, k])
             e += sizes[v, k]
+        if low < 0 or high >= n:
+            raise ValueError(OUTSIDE)
+        if low < high:
+            crossing[low + 1] += 1
+            crossing[high + 1] -= 1
     start[:, n] = filled[:-1]
-    return start.astype(np.uint64), source
+    return start, source, np.flatnonzero(np.cumsum(crossing) == 0)
 
 
 class Shells:
-    """Symmetric 0/1 matrices A_1..A_K on n nodes: row v of A_k is source[start[k − 1, v]:start[k − 1, v + 1]].
+    """Symmetric 0/1 matrices A_1..A_K on n nodes, given as `HopShells` sets them, on any device.
 
-    Operations take a `hop`, where 0 stands for the identity.
+    On the host, row v of A_k is source[start[k − 1, v]:start[k − 1, v + 1]]. Operations take a `hop`, where 0 stands
+    for the identity.
     """
 
-    def __init__(self, start: Array, source: Array) -> None:
-        self.start, self.source, self.num_nodes = start, source, start.shape[1] - 1
+    # A batch that is joined on a GPU points into its whole data set's offsets, and ends in rows of padding.
+    first: Tensor | None = None  # [n, K]: where each shell starts
+    real_rows: Tensor | None = None  # how many come before the padding
+
+    def __init__(self, sizes: Tensor, offsets: Tensor, hops: int) -> None:
+        self.sizes, self.offsets, self.hops, self.num_nodes = sizes, offsets, hops, len(sizes)
         self._pairs: dict[tuple[int, torch.device], tuple[Tensor, Tensor]] = {}
 
     @classmethod
-    def unpack(cls, sizes: Tensor, offsets: Tensor, hops: int) -> "Shells":
-        """From the attributes that `HopShells` sets."""
-        counts = sizes.cpu().contiguous().numpy()
-        if counts.sum() != len(offsets):
+    def checked(cls, sizes: Tensor, offsets: Tensor, hops: int) -> "Shells":
+        shells = cls(sizes, offsets, hops)
+        if sizes.sum() != len(offsets):
             raise ValueError("The hop shells do not fit the graph. Apply HopShells after any change to it.")
-        return cls(*_by_hop(counts, offsets.cpu().numpy(), hops))
+        if sizes.is_cpu:
+            _ = shells.start
+        else:
+            source = torch.repeat_interleave(sizes.sum(1), output_size=len(offsets)) + offsets
+            if ((source < 0) | (source >= len(sizes))).any():
+                raise ValueError(OUTSIDE)
+        return shells
 
     @classmethod
     def of_types(cls, edge_index: Tensor, edge_type: Tensor, types: int, n: int) -> "Shells":
         """An undirected graph's edges by type: type r takes the place of hop r + 1."""
-        u, v = edge_index.cpu().numpy()
-        row = edge_type.cpu().numpy() * (n + 1) + v
-        start = np.concatenate([[0], np.bincount(row, minlength=types * (n + 1)).cumsum()[:-1]])
-        return cls(start.reshape(types, n + 1).astype(np.uint64), u[np.argsort(row, kind="stable")].astype(np.uint32))
+        (u, v), place = edge_index, edge_index[1] * types + edge_type
+        sizes = place.bincount(minlength=n * types).view(n, types)
+        return cls(sizes.int(), (u - v)[place.argsort(stable=True)].int(), types)
+
+    @functools.cached_property
+    def _on_host(self) -> tuple[Array, Array, Array]:
+        return _by_hop(self.sizes.cpu().contiguous().numpy(), self.offsets.cpu().numpy(), self.hops)
+
+    @property
+    def start(self) -> Array:
+        return self._on_host[0]
+
+    @property
+    def source(self) -> Array:
+        return self._on_host[1]
 
     @functools.cached_property
     def scale(self) -> Array:
         """(1 + degree)^-1/2 in each hop's graph, [K, n]."""
-        return 1 / np.sqrt(1 + np.diff(self.start).astype(np.float32))
+        return 1 / np.sqrt(1 + np.diff(self.start.view(np.int64)).astype(np.float32))
+
+    def cuts(self, pieces: int) -> Array:
+        """Rows from 0 to n that make so many pieces, as even as can be without cutting a pair. Some may be empty."""
+        free = self._on_host[2]
+        return free[free.searchsorted(np.arange(pieces + 1) * self.num_nodes // pieces)]
 
     def pairs(self, hop: int, device: torch.device) -> tuple[Tensor, Tensor]:
         """The sources and receivers of one hop."""

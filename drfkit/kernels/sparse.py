@@ -10,9 +10,11 @@ from numba import prange
 from torch import Tensor
 from torch_geometric.utils import softmax
 
-from .dispatch import Array, Pullback, empty, fused_by, parallel, serial
+from .compiling import parallel, serial
+from .dispatch import Pullback, fused_by
 from .features import ROWS, multiply
 from .lanes import LANES, exp, load, splat, store, total
+from .memory import Array, empty
 
 LEAK = np.float32(0.2)  # of the attention's LeakyReLU
 
@@ -124,7 +126,7 @@ def _fused_attention(at_v: Array, at_u: Array, operator: Operator) -> tuple[Arra
     return out, lambda grad: _through_softmax(*operator.rows, at_v, at_u, out, grad)
 
 
-@fused_by(_fused_attention)
+@fused_by(_fused_attention, reads_output=True)
 def _attention(at_v: Tensor, at_u: Tensor, operator: Operator) -> Tensor:
     logits = at_v.index_select(0, operator.receiver) + at_u.index_select(0, operator.source)
     return softmax(F.leaky_relu(logits, float(LEAK)), operator.receiver, num_nodes=len(at_v))

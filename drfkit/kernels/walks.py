@@ -8,8 +8,9 @@ is quadratic only within a graph, and the memory O(n) a thread.
 import numpy as np
 from numba import prange
 
-from .dispatch import Array, parallel, serial
+from .compiling import parallel, serial
 from .lanes import LANES, aligned, if_greater, load, maximum, row, splat, store, total
+from .memory import Array
 
 QUERIES = 4 * LANES  # columns in a block of `most_similar`
 

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from .. import checks
+from .. import checks, kernels
 from ..kernels import Shells
 from ..shells import shells_of
 from .hop_layers import Activation, GatedLayer, GCNLayer, GINLayer, WeightedGINLayer
@@ -71,18 +72,24 @@ class DRew(nn.Module):
             return layer if hop == 1 else (layer - hop - 1) % (layer + 1)
         return max(0, layer - int(max(0, hop - self.nu)))
 
+    @torch.compiler.disable  # the kernels are compiled already, and the shells are not tensors
     def states(self, x: Tensor, data: Data) -> list[Tensor]:
         """H^0 = x, H^1, ..., H^L."""
         if not isinstance(x, Tensor) or x.dim() != 2 or x.size(1) != self.channels or not x.is_floating_point():
             raise ValueError(f"x must be a float tensor of shape [nodes, {self.channels}], not {checks.describe(x)}.")
-        if x.dtype != (dtype := next(self.parameters()).dtype):
+        dtype, device = next(self.parameters()).dtype, x.device.type
+        if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+            with torch.autocast(device, enabled=False):  # as torch does for its own norms
+                return self.states(x.to(dtype), data)
+        if x.dtype != dtype:
             raise ValueError(f"x is {x.dtype}, but the model's weights are {dtype}.")
         shells = shells_of(data, max(self.hops), len(x))
         extra = () if self.kind in LAYERS else (self._typed(data, shells),)
         states = [x]
-        for t, (layer, hops) in enumerate(zip(self.layers, self.hops, strict=True)):
-            sources = [states[self._read(t, k)] for k in range(1, hops + 1)]
-            states.append(layer(states[t], sources, shells, self.activation, *extra))
+        with kernels.workspace(self):
+            for t, (layer, hops) in enumerate(zip(self.layers, self.hops, strict=True)):
+                sources = [states[self._read(t, k)] for k in range(1, hops + 1)]
+                states.append(layer(states[t], sources, shells, self.activation, *extra))
         return states
 
     def forward(self, x: Tensor, data: Data) -> Tensor:

@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.nn import global_mean_pool
 
+from .. import kernels
+from .hop_layers import MOMENTUM
 from .settings import GraphSettings
 
 FREQUENCIES, LAPPE_WIDTH = 10, 16
@@ -21,6 +22,8 @@ class Categories(nn.Module):
         self.first = nn.Buffer(torch.tensor([0, *counts[:-1]]).cumsum(0), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu:  # a product has a fixed shape, and its gradient needs no atomic sums
+            return self.table.new_zeros(len(x), len(self.table)).scatter_(1, x + self.first, 1.0) @ self.table
         # Molecules repeat a few dozen rows, so embedding only the distinct ones is far cheaper, backward above all.
         keys = (x * 127 ** torch.arange(x.size(1), device=x.device)).sum(1)
         distinct, inverse = keys.unique(return_inverse=True)
@@ -57,15 +60,39 @@ class LapPE(nn.Module):
         absent, pairs = pe[:, :, 0].isnan(), pe.nan_to_num()
         if self.training:
             pairs[:, :, 0] *= torch.randint(2, (FREQUENCIES,), device=pe.device) * 2 - 1
-        h = self.first(pairs)
-        h = self.rest(h, src_key_padding_mask=absent) if self.masks else self.rest(h)
-        return (h.masked_fill(absent.unsqueeze(2), 0) if absent.any() else h).sum(1)
+        if self.masks:
+            h = self.rest(self.first(pairs), src_key_padding_mask=absent)
+        elif pe.is_cpu:
+            linears = self.first, self.rest.get_submodule("1")
+            first, second = (torch.cat([layer.weight.T, layer.bias[None]])[None] for layer in linears)
+            rows = (~absent).flatten().nonzero()[:, 0]
+            h = kernels.row_mlps(pairs.flatten(0, 1), first, second, False, rows)
+            return kernels.graph_sum(h, F.pad((~absent).sum(1).cumsum(0), (1, 0)), rows // FREQUENCIES)
+        else:
+            h = self.rest(self.first(pairs))
+        return h.masked_fill(absent.unsqueeze(2), 0).sum(1)
+
+
+class WalkNorm(nn.BatchNorm1d):
+    """Batch norm that leaves out rows of NaN, which pad a batch on a GPU, and gives them the shift."""
+
+    def forward(self, pe: Tensor) -> Tensor:
+        if pe.is_cpu and not pe[-1, 0].isnan():
+            return super().forward(pe)
+        running_mean, running_var = self.get_buffer("running_mean"), self.get_buffer("running_var")
+        mean, variance = running_mean, running_var
+        if self.training:
+            count, mean = (~pe[:, 0].isnan()).sum(), pe.nanmean(0)
+            variance = (pe - mean).square().nanmean(0)
+            running_mean.lerp_(mean, MOMENTUM)
+            running_var.lerp_(variance * count / (count - 1).clamp(min=1), MOMENTUM)
+        return ((pe - mean) * (variance + self.eps).rsqrt()).nan_to_num() * self.weight + self.bias
 
 
 def positional(kind: str) -> tuple[nn.Module | None, int]:
     """The encoder of `batch.pe`, and its width."""
     if kind == "rwse":
-        return nn.Sequential(nn.BatchNorm1d(WALK_STEPS), nn.Linear(WALK_STEPS, RWSE_WIDTH)), RWSE_WIDTH
+        return nn.Sequential(WalkNorm(WALK_STEPS), nn.Linear(WALK_STEPS, RWSE_WIDTH)), RWSE_WIDTH
     return (None, 0) if kind == "none" else (LapPE(kind == "lappe_transformer"), LAPPE_WIDTH)
 
 
@@ -93,4 +120,4 @@ class Head(nn.Module):
         self.layers = nn.Sequential(*layers, last_dropout, nn.Linear(inputs, width if task == "links" else outputs))
 
     def forward(self, h: Tensor, batch: Data) -> Tensor:
-        return self.layers(global_mean_pool(h, batch.batch, len(batch.ptr) - 1) if self.pooled else h)
+        return self.layers(kernels.graph_mean(h, batch.ptr, batch.batch) if self.pooled else h)

@@ -5,22 +5,18 @@ A layer is called with `sources`, the delayed state X_k that each of its hops k 
 
 import itertools
 from collections.abc import Callable, Sequence
-from weakref import WeakKeyDictionary
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .. import kernels
 from ..kernels import Shells
-from ..kernels.dispatch import Array
-from ..kernels.hop_sum import EPS
+from ..kernels.terms import EPS
 
 MOMENTUM = 0.1  # of batch norm
 
 Activation = Callable[[Tensor], Tensor]
-
-# A module's work buffers live as long as it does, but are neither copied nor saved with it.
-_SPARE: WeakKeyDictionary[nn.Module, list[Array]] = WeakKeyDictionary()
 
 
 class HopSum(nn.Module):
@@ -40,31 +36,53 @@ class HopSum(nn.Module):
         self.running_mean = nn.Buffer(torch.zeros(count, outputs))
         self.running_var = nn.Buffer(torch.ones(count, outputs))
 
-    def forward(self, sources: Sequence[Tensor], shells: Shells | None, activation: Activation | None = None) -> Tensor:
-        """σ is ReLU unless given."""
-        states = list({id(x): x for x in sources}.values())
-        reads = [next(i for i, state in enumerate(states) if state is x) for x in sources]
-        terms = kernels.Terms(shells, self.hops, reads, self.gcn, batch_statistics=self.training)
-        terms.spare = _SPARE.setdefault(self, []) if torch.is_grad_enabled() else None
-        bias = torch.zeros_like(self.shift) if self.bias is None else self.bias
-        scale: Tensor
-        if self.training:
-            scale, shift = self.scale, self.shift + 0 * bias  # the batch mean cancels b, so its gradient is zero
-        else:
-            scale = self.scale * (self.running_var + EPS).rsqrt()
-            shift = self.shift + (bias - self.running_mean) * scale
+    def forward(
+        self,
+        sources: Sequence[Tensor],
+        shells: Shells | None,
+        activation: Activation | None = None,
+        residual: float = 0,
+    ) -> Tensor:
+        """σ is ReLU unless given. With a `residual` a, the result is N(sources[0] + ReLU(a · sum))."""
+        return _together([self], sources, shells, activation, residual=residual)
 
-        if activation is None or (isinstance(activation, nn.PReLU) and activation.num_parameters == 1):
-            slope = shift.new_zeros(1) if activation is None else activation.weight
-            out = kernels.hop_sum(self.weight, scale, shift, slope, terms, *states)
-        else:
-            out = kernels.plain_hop_sum(self.weight, scale, shift, activation, terms, *states)
 
-        if self.training and terms.statistics is not None:
-            mean, variance = terms.statistics
-            self.running_mean.lerp_(mean + bias.detach(), MOMENTUM)
-            self.running_var.lerp_(variance * len(out) / max(len(out) - 1, 1), MOMENTUM)
-        return out
+def _together(
+    blocks: Sequence[HopSum],
+    sources: Sequence[Tensor],
+    shells: Shells | None,
+    activation: Activation | None,
+    residual: float = 0,
+    stacked: bool = False,
+) -> Tensor:
+    """The terms of several blocks of one kind, as one operation."""
+
+    def joined(name: str) -> Tensor:
+        return torch.cat([getattr(block, name) for block in blocks]) if len(blocks) > 1 else getattr(blocks[0], name)
+
+    states, gcn, training = list({id(x): x for x in sources}.values()), blocks[0].gcn, blocks[0].training
+    place = {id(x): i for i, x in enumerate(states)}
+    hops, reads = [hop for block in blocks for hop in block.hops], [place[id(x)] for x in sources]
+    terms = kernels.Terms(shells, hops, reads, gcn, training, residual, stacked)
+    scale, shift, bias = joined("scale"), joined("shift"), None if gcn else joined("bias")
+    if not training:
+        scale = scale * (joined("running_var") + EPS).rsqrt()
+        shift = shift - (joined("running_mean") if bias is None else joined("running_mean") - bias) * scale
+    elif bias is not None:
+        shift = shift.add(bias, alpha=0)  # the batch mean cancels b, so its gradient is zero
+
+    if activation is None or (isinstance(activation, nn.PReLU) and activation.num_parameters == 1):
+        slope = shift.new_zeros(1) if activation is None else activation.weight
+        out = kernels.hop_sum(joined("weight"), scale, shift, slope, terms, *states)
+    else:
+        out = kernels.plain_hop_sum(joined("weight"), scale, shift, activation, terms, *states)
+
+    if training and terms.statistics is not None:
+        if bias is not None:
+            terms.statistics[0] += bias.detach()
+        running = [block.running_mean for block in blocks] + [block.running_var for block in blocks]
+        torch._foreach_lerp_(running, terms.statistics.flatten(0, 1).chunk(len(running)), MOMENTUM)
+    return out
 
 
 class GCNLayer(nn.Module):
@@ -75,7 +93,7 @@ class GCNLayer(nn.Module):
         self.a, self.terms = a, HopSum(channels, channels, range(1, hops + 1), gcn=True)
 
     def forward(self, h: Tensor, sources: Sequence[Tensor], shells: Shells, activation: Activation | None) -> Tensor:
-        return kernels.unit_residual(h, self.terms(sources, shells, activation), self.a)
+        return self.terms(sources, shells, activation, residual=self.a)  # hop 1 reads H
 
 
 class GINLayer(nn.Module):
@@ -87,7 +105,7 @@ class GINLayer(nn.Module):
         self.terms = HopSum(channels, channels, range(1, hops + 1), gcn=False)
 
     def forward(self, h: Tensor, sources: Sequence[Tensor], shells: Shells, activation: Activation | None) -> Tensor:
-        return self.own([h], None, activation).add(self.terms(sources, shells, activation), alpha=self.a)
+        return self.own([h], shells, activation).add(self.terms(sources, shells, activation), alpha=self.a)
 
 
 class GatedLayer(nn.Module):
@@ -119,11 +137,16 @@ class HopMLP(nn.Module):
         super().__init__()
         self.first, self.second = HopSum(channels, channels, [0], gcn=False), nn.Linear(channels, channels)
 
-    def forward(self, x: Tensor, activation: Activation | None) -> tuple[Tensor, Tensor]:
-        """The hidden rows with a column of ones, and the matrix that finishes them, left apart for `hop_linear`."""
-        hidden = self.first([x], None, activation)
-        matrix = torch.cat([self.second.weight.T, self.second.bias.unsqueeze(0)])
-        return torch.cat([hidden, hidden.new_ones(len(x), 1)], dim=1), matrix
+
+def _sent(
+    terms: Sequence[tuple[HopMLP, Tensor, Sequence[int]]], alpha: Tensor, shells: Shells, activation: Activation | None
+) -> Tensor:
+    """Σ α_j A_k M(X) over the terms (M, X, hops) and each of their hops k, where j counts all those hops."""
+    mlps, sources, hops = zip(*terms, strict=True)
+    hidden = _together([mlp.first for mlp in mlps], sources, shells, activation, stacked=True)
+    matrix, bias = torch.stack([mlp.second.weight for mlp in mlps]), torch.stack([mlp.second.bias for mlp in mlps])
+    routes = [(i, k) for i, ks in enumerate(hops) for k in ks]
+    return kernels.weighted_hops(hidden, matrix.mT, bias, alpha, shells, routes)
 
 
 class WeightedGINLayer(nn.Module):
@@ -141,15 +164,15 @@ class WeightedGINLayer(nn.Module):
     def forward(
         self, h: Tensor, sources: Sequence[Tensor], shells: Shells, activation: Activation | None, typed: Shells
     ) -> Tensor:
-        alpha, sent = self.logits.softmax(0), {}
-        out = kernels.hop_linear(*self.own(h, activation), None, 0, False)
-        for r, mlp in enumerate(self.near, start=1):
-            hidden, matrix = mlp(sources[0], activation)
-            out = out + kernels.hop_linear(hidden, alpha[0] * matrix, typed, r, False)
-        for k, x in enumerate(sources[1:], start=2):
-            which = min(k - 2, len(self.far) - 1)
-            if (which, id(x)) not in sent:
-                sent[which, id(x)] = self.far[which](x, activation)
-            hidden, matrix = sent[which, id(x)]
-            out = out + kernels.hop_linear(hidden, alpha[k - 1] * matrix, shells, k, False)
-        return out
+        alpha, far = self.logits.softmax(0), []
+        # Hops with one MLP and one state share their messages.
+        for (which, _), group in itertools.groupby(
+            range(2, len(sources) + 1), lambda k: (min(k - 2, len(self.far) - 1), id(sources[k - 1]))
+        ):
+            hops = list(group)
+            far.append((self.far[which], sources[hops[0] - 1], hops))
+        own, near = (self.own, h, [0]), [(mlp, sources[0], [r]) for r, mlp in enumerate(self.near, start=1)]
+        if typed is shells:
+            return _sent([own, *near, *far], F.pad(alpha, (1, 0), value=1), shells, activation)
+        others = _sent([own, *far], F.pad(alpha[1:], (1, 0), value=1), shells, activation)
+        return others + _sent(near, alpha[0].expand(len(near)), typed, activation)

@@ -58,7 +58,12 @@ class TunedGCN(Body):
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         shells = shells_of(batch, 1, len(h))
         for weight, bias in zip(self.weight, self.bias, strict=True):
-            h = h + self.dropout(F.gelu(kernels.hop_linear(h, weight, shells, 1, True) + bias))
+            y = kernels.hop_linear(h, weight, shells, 1, True)
+            h = (
+                kernels.gelu_residual(h, y, bias, *self.dropout.draw(y))
+                if h.is_cpu
+                else h + self.dropout(F.gelu(y + bias))
+            )
         return h
 
 

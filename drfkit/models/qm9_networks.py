@@ -1,15 +1,16 @@
 """The five models of the QM9 table."""
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.nn import global_add_pool, global_mean_pool
 
 from .. import kernels
 from ..datasets.qm9 import BOND_TYPES
-from ..kernels import Shells
 from .drew import DRew
+from .dropout import Dropout
 from .hop_layers import HopSum
 from .settings import GraphSettings
 
@@ -26,11 +27,12 @@ class HopNetwork(nn.Module):
         self.hops = max(self.drew.hops)
 
     def forward(self, batch: Data) -> Tensor:
-        h = batch.x
+        h, shells = batch.x, getattr(batch, "shells", None)  # they say which rows are padding
         for layer in self.encoder:
-            h = layer([h], None)
-        means = (global_mean_pool(state, batch.batch, len(batch.ptr) - 1) for state in self.drew.states(h, batch))
-        return torch.stack([head(mean) for head, mean in zip(self.heads, means, strict=True)]).sum(0)
+            h = layer([h], shells)
+        means = kernels.graph_mean(torch.cat(self.drew.states(h, batch), dim=1), batch.ptr, batch.batch)
+        weights, biases = ([head.get_parameter(name) for head in self.heads] for name in ("weight", "bias"))
+        return F.linear(means, torch.cat(weights, dim=1), torch.stack(biases).sum(0))
 
 
 def _glorot(inputs: int, outputs: int, bias: bool = False) -> nn.Linear:
@@ -44,6 +46,23 @@ def _glorot(inputs: int, outputs: int, bias: bool = False) -> nn.Linear:
 
 def _apply(layer: nn.Module, h: Tensor) -> Tensor:
     return kernels.hop_linear(h, layer.get_parameter("weight").T, None, 0, False)
+
+
+class Bonds:
+    """For the self loop and each type of bond, the atoms that send along it. Few have a double or triple bond.
+
+    `delivery` sums their messages, one type below the other, at the atoms that receive them.
+    """
+
+    def __init__(self, batch: Data, types: int) -> None:
+        n, (u, v) = batch.num_nodes, batch.edge_index.cpu().numpy()
+        atoms, kind = np.arange(n), 1 + batch.edge_type.cpu().numpy() % types
+        sent, sends = np.concatenate([atoms, kind * n + u]), np.zeros((1 + types, n), bool)
+        sends.flat[sent] = True
+        message = sends.cumsum() - 1
+        entries = np.ones(len(sent), np.float32), (np.concatenate([atoms, v]), message[sent])
+        self.senders = [torch.from_numpy(np.flatnonzero(row)).to(batch.x.device) for row in sends]
+        self.delivery = kernels.Operator(sp.csr_array(entries, shape=(n, message[-1] + 1)), batch.x.device)
 
 
 class RelationalLayer(nn.Module):
@@ -60,19 +79,22 @@ class RelationalLayer(nn.Module):
         if self.cell:
             nn.init.orthogonal_(self.cell[1].get_parameter("weight"))
 
-    def _message(self, r: int, h: Tensor) -> Tensor:
-        message = _apply(self.first[r], h)
-        return message if self.cell else F.elu(_apply(self.second[r], F.elu(message)))
-
-    def forward(self, h: Tensor, bonds: Shells, batch: Data) -> Tensor:
-        total = self._message(0, h)
-        if len(self.first) == 1:
-            total = global_add_pool(total, batch.batch).index_select(0, batch.batch)
-        for r in range(1, len(self.first)):
-            u, v = bonds.pairs(r, h.device)
-            senders, inverse = u.unique(return_inverse=True)  # few atoms have a double, triple or aromatic bond
-            if len(senders):
-                total = total.index_add(0, v, self._message(r, h.index_select(0, senders)).index_select(0, inverse))
+    def forward(self, h: Tensor, bonds: Bonds, batch: Data) -> Tensor:
+        senders = bonds.senders[: len(self.first)]
+        if self.cell:
+            sent = torch.cat(
+                [_apply(layer, h.index_select(0, rows)) for layer, rows in zip(self.first, senders, strict=True)]
+            )
+        else:
+            first, second = (torch.stack([layer.weight for layer in each]).mT for each in (self.first, self.second))
+            sent = kernels.row_mlps(h, F.pad(first, (0, 0, 0, 1)), F.pad(second, (0, 0, 0, 1)), True, *senders)
+        if len(senders) == 1:
+            total = kernels.graph_sum(sent, batch.ptr, batch.batch)
+            if not self.cell:  # the same for all atoms of a molecule
+                return self.norm(F.elu(total)).index_select(0, batch.batch)
+            total = total.index_select(0, batch.batch)
+        else:
+            total = bonds.delivery(sent)
         return self.norm((self.cell[0](total) + _apply(self.cell[1], h)).relu() if self.cell else F.elu(total))
 
 
@@ -88,19 +110,20 @@ class FullyAdjacentNetwork(nn.Module):
     def __init__(self, gin: bool, features: int, outputs: int, settings: GraphSettings) -> None:
         super().__init__()
         d, self.types = settings.hidden, BOND_TYPES if settings.bond_types else 1
-        self.encoder, self.dense, self.dropout = _glorot(features, d), _glorot(d, d), nn.Dropout(settings.dropout)
+        self.encoder, self.dense, self.dropout = _glorot(features, d), _glorot(d, d), Dropout(settings.dropout)
         counts = [1 + self.types] * (settings.layers - 1) + [1]
         self.layers = nn.ModuleList(RelationalLayer(gin, d, count) for count in counts)
         self.gate, self.value = _glorot(d + features, outputs, bias=True), _glorot(d, outputs, bias=True)
 
     def forward(self, batch: Data) -> Tensor:
-        h = skipped = self.encoder(batch.x).tanh()
-        bonds = Shells.of_types(batch.edge_index, batch.edge_type % self.types, self.types, len(h))
+        h = skipped = kernels.tanh(_apply(self.encoder, batch.x))
+        bonds = Bonds(batch, self.types)
         for t, layer in enumerate(self.layers):
             h = self.dropout(h)
             if t % 2 == 0:
                 h, skipped = (h + skipped) / 2 if t else h, h
             h = layer(h, bonds, batch)
-            h = h if t else self.dense(h).tanh()
+            h = h if t else kernels.tanh(_apply(self.dense, h))
         h = h / batch.ptr.diff()[batch.batch].unsqueeze(1)
-        return global_add_pool(self.gate(torch.cat([h, batch.x], dim=1)).sigmoid() * self.value(h), batch.batch)
+        gated = self.gate(torch.cat([h, batch.x], dim=1)).sigmoid() * self.value(h)
+        return kernels.graph_sum(gated, batch.ptr, batch.batch)

@@ -5,7 +5,8 @@ import scipy.sparse as sp
 from torch import Tensor
 
 from .. import graphs
-from ..kernels.dispatch import Array, serial
+from ..kernels.compiling import serial
+from ..kernels.memory import Array
 
 RELATIONS = 4  # the rings at 0, 1 and 2 hops, and the input graph
 

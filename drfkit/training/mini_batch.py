@@ -1,7 +1,10 @@
 """The one training loop for batches of graphs, whatever the target."""
 
 import copy
+import errno
 import functools
+import io
+import itertools
 import math
 import pickle
 import time
@@ -16,6 +19,7 @@ import torch
 from torch import nn
 from torch_geometric.data import Data
 
+from .. import kernels
 from ..datasets import GraphSet
 from ..kernels import Neighbourhoods
 from ..models.networks import build_network
@@ -24,11 +28,13 @@ from ..shells import HopShells
 from ..storage import atomic
 from .objectives import Objective, objective_for
 from .prepare import prepare
+from .resident import ReplayedSteps, ResidentGraphs, can_stay
 from .seeding import seeded
 
 LEAST_RATE = 1e-5  # of the plateau schedule
 SETTLING_STEPS = 100
-CHECKPOINT_SECONDS = 2
+CHECKPOINT_SECONDS = 2  # of training between two, or more in proportion if saving is slower than
+QUICK_SAVE = 0.04
 CHATTY_SECONDS = 5  # epochs that take longer are announced
 
 
@@ -63,20 +69,44 @@ class Trainer:
         with seeded(seed):
             self.model: Any = build(graphs, settings).to(device)
             self.graphs, self.splits = prepare(graphs, settings, self.model.hops), graphs.splits
+            stays = kernels.uses_triton(next(self.model.parameters())) and can_stay(self.model, settings)
+            self.resident = ResidentGraphs(self.graphs, self.model.hops, device) if stays else None
             with torch.no_grad():  # gives lazy layers their weights
                 self.model.eval()(next(self.batches(self.splits["train"].numpy()[:1])))
         self.optimiser = _optimiser(self.model, settings)
+        self.replays = ReplayedSteps(self.resident, self.optimiser) if self.resident else None
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
             self.optimiser, factor=0.5, patience=settings.patience, min_lr=LEAST_RATE
         )
 
     def batches(self, graphs: np.ndarray) -> Iterator[Data]:
-        """Searching a batch for its shells costs less than storing and collating them."""
+        """On the host, searching a batch for its shells costs less than storing and collating them."""
+        if self.resident:
+            yield from itertools.starmap(self.resident.join, self.resident.batches(graphs, self.settings.batch))
+            return
         for first in range(0, len(graphs), self.settings.batch):
             batch = self.graphs.batch(members := graphs[first : first + self.settings.batch])
             if self.neighbourhoods:
                 batch.neighbourhoods = self.neighbourhoods.take(members)
             yield (HopShells(self.model.hops)(batch) if self.model.hops else batch).to(self.device)
+
+    def _step(self, batch: Data, update: bool = True) -> torch.Tensor:
+        loss = self.objective.loss(self.model(batch), batch) + getattr(self.model, "penalty", 0)
+        loss.backward()
+        if update:
+            if self.settings.clip:
+                nn.utils.clip_grad_norm_(self.optimiser.param_groups[0]["params"], self.settings.clip)
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        return loss.detach()
+
+    def _losses(self, order: np.ndarray) -> Iterator[float]:
+        settings = self.settings
+        if self.replays:
+            yield self.replays.epoch(self._step, order, settings.batch)
+            return
+        for step, batch in enumerate(self.batches(order), start=1):
+            yield self._step(batch, step % settings.accumulate == 0 or step * settings.batch >= len(order)).item()
 
     @torch.enable_grad()
     def _train_epoch(self, epoch: int) -> float:
@@ -88,33 +118,26 @@ class Trainer:
         order = np.random.default_rng([self.seed, epoch]).permutation(self.splits["train"].numpy())
         order = order[: settings.train_graphs or None]
         self.model.train()
-        with seeded(self.seed, epoch):
-            for step, batch in enumerate(self.batches(order), start=1):
-                loss = self.objective.loss(self.model(batch), batch) + getattr(self.model, "penalty", 0)
-                loss.backward()
-                losses.append(loss.item())
-                if not math.isfinite(losses[-1]):
-                    raise ValueError(f"Training diverged in epoch {epoch}: the loss is {losses[-1]}. Try a lower lr.")
-                if step % settings.accumulate == 0 or step * settings.batch >= len(order):
-                    if settings.clip:
-                        nn.utils.clip_grad_norm_(self.model.parameters(), settings.clip)
-                    self.optimiser.step()
-                    self.optimiser.zero_grad()
+        with seeded(self.seed, epoch), kernels.workspace(self):
+            for loss in self._losses(order):
+                if not math.isfinite(loss):
+                    raise ValueError(f"Training diverged in epoch {epoch}: the loss is {loss}. Try a lower lr.")
+                losses.append(loss)
         return float(np.mean(losses))
 
     @torch.no_grad()
     def evaluate(self, split: str) -> dict[str, float]:
         if not len(self.splits[split]):
             return dict.fromkeys(("loss", self.objective.chosen_by), math.nan)
-        kept, loss = [], 0.0
+        kept, loss = [], torch.zeros((), dtype=torch.double, device=self.device)
         self.model.eval()
-        with seeded(self.seed):  # the loss on links draws its false pairs
+        with seeded(self.seed), kernels.workspace(self):  # the loss on links draws its false pairs
             for batch in self.batches(self.splits[split].numpy()):
                 out = self.model(batch)
-                loss += self.objective.loss(out, batch).item() * (len(batch.ptr) - 1)
+                loss += self.objective.loss(out, batch).double() * (len(batch.ptr) - 1)
                 kept.append(self.objective.keep(out, batch))
         parts = (torch.cat(part).cpu() for part in zip(*kept, strict=True))
-        return {"loss": loss / len(self.splits[split])} | self.objective.score(*parts)
+        return {"loss": loss.item() / len(self.splits[split])} | self.objective.score(*parts)
 
     @torch.no_grad()
     def predict(self, graphs: np.ndarray) -> torch.Tensor:
@@ -163,6 +186,18 @@ class Trainer:
     def _parts(self) -> dict[str, Any]:
         return {"model": self.model, "optimiser": self.optimiser, "plateau": self.plateau}
 
+    def _save(self, checkpoint: Path) -> None:
+        states = {name: part.state_dict() for name, part in self._parts().items()}
+        torch.save(states | {"progress": vars(self.progress)}, content := io.BytesIO())
+        try:
+            with atomic(checkpoint) as temporary:
+                temporary.write_bytes(content.getbuffer())  # torch's own writer does not say why it fails
+        except OSError as error:
+            cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror
+            raise ValueError(
+                f"Could not write {checkpoint}: {cause}. The run resumes from its last checkpoint."
+            ) from error
+
     def _resume(self, checkpoint: Path) -> None:
         try:
             saved = torch.load(checkpoint, map_location=self.device, weights_only=True)
@@ -178,18 +213,17 @@ class Trainer:
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
         progress, settings = self.progress, self.settings
-        saved_at = -math.inf
+        due = 0.0
 
         def unfinished() -> bool:
             return progress.epoch < min(settings.epochs, progress.best_epoch + (settings.stop_after or math.inf))
 
         while unfinished():
             self._epoch(watch_test)
-            if checkpoint and (progress.seconds - saved_at >= CHECKPOINT_SECONDS or not unfinished()):
-                saved_at = progress.seconds
-                with atomic(checkpoint) as temporary:
-                    states = {name: part.state_dict() for name, part in self._parts().items()}
-                    torch.save(states | {"progress": vars(progress)}, temporary)
+            if checkpoint and (progress.seconds >= due or not unfinished()):
+                start = time.perf_counter()
+                self._save(checkpoint)
+                due = progress.seconds + CHECKPOINT_SECONDS * max(1, (time.perf_counter() - start) / QUICK_SAVE)
         self.model.load_state_dict(progress.best_weights)
         return self.evaluate("test")
 

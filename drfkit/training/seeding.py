@@ -1,4 +1,4 @@
-"""Stock modules draw from torch's global generator. This lends it to them, seeded, and then puts it back."""
+"""Stock modules draw from torch's global generators. This lends them, seeded, and then puts them back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +8,9 @@ import torch
 
 @contextmanager
 def seeded(seed: int, epoch: int = 0) -> Iterator[None]:
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        # torch.manual_seed takes a millisecond where there is no GPU. The CPU generator reads only 32 bits.
-        (torch.manual_seed if torch.cuda.is_available() else torch.default_generator.manual_seed)(
-            seed + epoch * 1_000_003
-        )
+    """A GPU's generator counts only once CUDA has started, so a run on the CPU never touches it."""
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(seed + epoch * 1_000_003)  # the CPU's reads only 32 bits
         yield

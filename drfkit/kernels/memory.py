@@ -1,0 +1,81 @@
+"""The arrays that kernels write to."""
+
+import math
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+Array = np.ndarray
+
+WORTH_KEEPING = 2**15  # floats
+
+
+def _allocate(size: int) -> Array:
+    """numpy's memory, because it asks for huge pages: faulting in small ones costs more than filling them."""
+    buffer = np.empty(size + 16, np.float32)
+    skip = -buffer.ctypes.data // 4 % 16
+    return buffer[skip : skip + size]
+
+
+class Workspace:
+    """Lends buffers, and takes each back when its last view is gone. Fresh pages cost as much as a narrow product."""
+
+    def __init__(self) -> None:
+        self.free: list[Array] = []
+
+    def lend(self, size: int) -> Array:
+        """The fitting buffer that came back last, which is the likeliest to be in cache."""
+        fitting = (i for i in reversed(range(len(self.free))) if size <= len(self.free[i]) <= 2 * size)
+        if (place := next(fitting, None)) is not None:
+            buffer = self.free.pop(place)
+        else:  # it replaces one that has become too small, with room for a slightly larger batch
+            outgrown = [i for i, other in enumerate(self.free) if size // 2 < len(other) < size]
+            if outgrown:
+                del self.free[outgrown[0]]
+            buffer = _allocate(size + size // 8)
+        loan = np.frombuffer(buffer.data, np.float32, size)  # unlike a slice, it is the base of its own views
+        weakref.finalize(loan, self.free.append, buffer).atexit = False
+        return loan
+
+
+current: ContextVar[Workspace | None] = ContextVar("workspace", default=None)
+_OWNED: weakref.WeakKeyDictionary[object, Workspace] = weakref.WeakKeyDictionary()
+
+
+@contextmanager
+def lending(lender: Workspace | None) -> Iterator[None]:
+    token = current.set(lender)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def workspace(owner: object) -> AbstractContextManager[None]:
+    """Let the kernels reuse buffers that live as long as `owner`, but are neither copied nor saved with it.
+
+    Within another workspace, that one serves.
+    """
+    return lending(current.get() or _OWNED.setdefault(owner, Workspace()))
+
+
+def empty(*shape: int) -> Array:
+    """An uninitialised float32 array that starts on a cache line."""
+    size, lender = math.prod(shape), current.get()
+    return (lender.lend(size) if lender and size >= WORTH_KEEPING else _allocate(size)).reshape(shape)
+
+
+def zeros(*shape: int) -> Array:
+    out = empty(*shape)
+    out.fill(0)
+    return out
+
+
+def widened(values: Array, *shape: int) -> Array:
+    """An aligned copy, with zeros up to `shape`."""
+    out = (empty if shape == values.shape else zeros)(*shape)
+    out[tuple(map(slice, values.shape))] = values
+    return out
