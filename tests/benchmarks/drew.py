@@ -1,6 +1,7 @@
 """Time DRew against its plain form on 128 real peptides: python -m tests.benchmarks.drew [KIND:LAYERS:WIDTH:NU ...]
 
 The unit is one forward and backward pass. Memory is what the forward pass keeps for the backward one.
+With a GPU, both forms run on it.
 """
 
 import resource
@@ -18,6 +19,7 @@ from tests.reference.drew import ListedHops, drew
 
 CASES = ["gcn:23:42:1", "gcn:7:130:inf", "gin:17:53:1", "gin:7:130:inf"]
 CASES += ["gatedgcn:17:83:1", "gatedgcn:7:129:inf"]
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def peptides(hops):
@@ -28,20 +30,26 @@ def peptides(hops):
     shells = shells_of(batch, hops, batch.num_nodes)
     pairs = [torch.stack(shells.pairs(k, "cpu")) for k in range(1, hops + 1)]
     distance = torch.arange(1, hops + 1).repeat_interleave(torch.tensor([hop.size(1) for hop in pairs]))
-    return batch, torch.cat(pairs, dim=1), distance
+    return batch.to(DEVICE), torch.cat(pairs, dim=1).to(DEVICE), distance.to(DEVICE)
 
 
 def measure(forward):
     kept = bytes_kept(forward)  # first, before there are buffers to reuse
-    return seconds(lambda: forward()[:, 0].sum().backward()), kept / 1e9
+
+    def step():
+        (loss := forward()[:, 0].sum()).backward()
+        loss.item()  # waits for the device
+
+    return seconds(step, 3 if DEVICE == "cpu" else 7), kept / 1e9
 
 
 def compare(kind, layers, width, nu):
-    (batch, pairs, distance), model = peptides(layers), drfkit.DRew(kind, width, layers, nu)
-    x = torch.randn(batch.num_nodes, width, requires_grad=True)  # as behind an encoder
-    fast, small = measure(lambda: model(x, batch))
+    (batch, pairs, distance), model = peptides(layers), drfkit.DRew(kind, width, layers, nu).to(DEVICE)
+    x = torch.randn(batch.num_nodes, width, requires_grad=True, device=DEVICE)  # as behind an encoder
+    with drfkit.kernels.on_gpu(triton=True):
+        fast, small = measure(lambda: model(x, batch))
     plain, large = measure(lambda: drew(model, x, ListedHops(pairs, distance), nu))
-    return f"{plain:.2f} s, {large:.1f} GB | {fast:.2f} s, {small:.2f} GB | {plain / fast:.1f}x"
+    return f"{1e3 * plain:.0f} ms, {large:.1f} GB | {1e3 * fast:.1f} ms, {small:.2f} GB | {plain / fast:.1f}x"
 
 
 def preparation():

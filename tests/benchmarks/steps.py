@@ -2,6 +2,7 @@
 
 A step is what the training loop does for a batch: joining it, its shells, forward, backward and the optimiser.
 A case such as gcn:7:130:inf is forward and backward of `drfkit.DRew` alone, on 128 peptides.
+With a GPU, whole steps run on it, in the Triton forms and in plain torch.
 """
 
 import dataclasses
@@ -58,13 +59,13 @@ def layers_alone(kind, layers, width, nu):
     return lambda: model(x, batch)[:, 0].sum().backward(), 1, 3 * len(x) * width**2 * layers * (layers + 1)
 
 
-def whole_steps(notebook, model):
+def whole_steps(notebook, model, device="cpu", longer=1):
     """The QM9 models are the released ones, without bond types."""
     cell = plans.PLANS[notebook](profile="paper", models=model, **PARTS[notebook]).jobs[0].cell
     graphs, settings = drfkit.load(cell.dataset), settings_from(cell.settings)
-    steps = {"lrgb": 3, "qm9": max(2, 2048 // settings.batch), "zinc_mixing": 50}[notebook]
+    steps = longer * {"lrgb": 3, "qm9": max(2, 2048 // settings.batch), "zinc_mixing": 50}[notebook]
     changes = {"train_graphs": steps * settings.batch, "bond_types": cell.method == "rgin_fa"}
-    trainer = Trainer(cell.method, graphs, dataclasses.replace(settings, **changes), 0, torch.device("cpu"))
+    trainer = Trainer(cell.method, graphs, dataclasses.replace(settings, **changes), 0, torch.device(device))
     chosen = np.random.default_rng([0, 1]).permutation(graphs.splits["train"].numpy())[: steps * settings.batch]
     nodes = graphs.batch(chosen).num_nodes / steps
     return (
@@ -74,12 +75,31 @@ def whole_steps(notebook, model):
     )
 
 
-if __name__ == "__main__":
+def on_a_gpu(cases):
+    print("| Case | Plain torch, ms | Triton, ms | Ratio |\n|---|---|---|---|")
+    for case in cases:
+        taken = []
+        for triton in (False, True):
+            with drfkit.kernels.on_gpu(triton=triton):
+                work, steps, _ = whole_steps(*case.split(":"), "cuda", 5 if triton else 2)
+                times = [timed(work) for _ in range(7 if triton else 3)]  # each shape is recorded at its fourth step
+                taken.append(1e3 * min(times) / steps)
+        print(f"| {case} | {taken[0]:.1f} | {taken[1]:.2f} | {taken[0] / taken[1]:.1f} |", flush=True)
+
+
+def on_the_cpu(cases):
     print("| Case | Step, ms | Products at BLAS speed, ms | Ratio |\n|---|---|---|---|")
-    for case in sys.argv[1:] or LAYERS_ALONE + WHOLE_STEPS:
+    for case in cases:
         parts = case.split(":")
         work, steps, operations = (whole_steps if parts[0] in PARTS else layers_alone)(*parts)
         work()
         floor, taken = operations / blas_speed(), median(timed(work) for _ in range(ROUNDS)) / steps
         print(f"| {case} | {1e3 * taken:.1f} | {1e3 * floor:.1f} | {taken / floor:.2f} |", flush=True)
     print(f"\nBLAS ran at {blas_speed() / 1e9:.0f} GFLOP/s on {torch.get_num_threads()} threads.")
+
+
+if __name__ == "__main__":
+    if torch.cuda.is_available():
+        on_a_gpu(sys.argv[1:] or WHOLE_STEPS[:5])
+    else:
+        on_the_cpu(sys.argv[1:] or LAYERS_ALONE + WHOLE_STEPS)
