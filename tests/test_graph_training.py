@@ -76,8 +76,8 @@ COUNTS = [
     ("lrgb", "peptides-struct", "DRew-GCN+LapPE", 494_692, 0),
     ("lrgb", "pcqm-contact", "DRew-GCN", 514_656, 0),
     ("lrgb", "pascalvoc-sp", "DRew-GatedGCN+LapPE", 502_245, 2 * 120 * 8),
-    ("qm9", "mu", "DRew-GIN", 823_055, 2 * 95 + 25),
-    ("qm9", "mu", "SPN", 819_314, 2 * 128 + 25),
+    ("qm9", "mu", "DRew-GIN (released)", 823_055, 2 * 95 + 25),
+    ("qm9", "mu", "SPN (released)", 819_314, 2 * 128 + 25),
     ("lrgb", "peptides-func", "GCN", 507_910, 0),
     ("lrgb", "pcqm-contact", "GINE", 516_880, 0),
     ("lrgb", "pascalvoc-sp", "GatedGCN", 502_113, 0),
@@ -91,7 +91,7 @@ COUNTS = [
 
 @pytest.mark.parametrize(("notebook", "column", "model", "published", "unused"), COUNTS)
 def test_parameter_counts_are_the_published_ones(notebook, column, model, published, unused):
-    plan = plans.PLANS[notebook](profile="paper", overrides="bond_types=false")
+    plan = plans.PLANS[notebook](profile="paper")
     cell = next(entry.cell for entry in plan.entries if (entry.column, entry.model) == (column, model))
     graphs = drfkit.load(f"demo_{drfkit.datasets.CATALOGUE[cell.dataset].task}")
     if "peptides" in column:
@@ -275,7 +275,7 @@ def test_the_paper_profile_holds_every_cell_and_absent_data_says_so(tmp_path, mo
 
 def test_a_joint_qm9_model_is_labelled_and_never_judged(tmp_path, monkeypatch):
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
-    (job,) = plans.qm9(profile="paper", targets="all", models="drew_gin").jobs
+    (job,) = plans.qm9(profile="paper", targets="all", models="drew_gin_released").jobs
     result = {"scores": dict.fromkeys(Chemistry("all").names, 2.0), "seconds": 1, "training_graphs": 110_484}
     for seed in job.seeds:
         write_record(tmp_path, job.cell, seed, "made-up", result)
@@ -283,6 +283,6 @@ def test_a_joint_qm9_model_is_labelled_and_never_judged(tmp_path, monkeypatch):
     assert (len(rows), set(rows.verdict), set(rows.protocol)) == (
         12,
         {"reduced budget"},
-        {"all twelve targets in one model"},
+        {"all twelve targets in one model, as released"},
     )
     assert "22 more molecules" in qm9.claims(tmp_path)[0][2]

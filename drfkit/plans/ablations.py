@@ -6,6 +6,7 @@ from ..kernels import WEIGHTS
 from ..nas.settings import Search
 from ..runs import Cell
 from .node_classification import DEPTHS, PROTOCOLS, SMALL, TRAINING, budget_for, seeds_for
+from .overrides import refuse_unread_by_classifiers, swept_error
 from .plan import HETEROPHILIC, Entry, Plan, graphs_for
 from .request import Request, choose
 from .searches import PAPER_SEARCH, Searches
@@ -21,6 +22,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "couple": ("MpnnDRF-couple", {"coupled": True}),
 }
 CONTROLS = {"random": "Random search", "standard": "Standard members, no search"}
+SWEPT = {"architecture", *(name for _, only in VARIANTS.values() for name in only)}
 ONLY_IN_TABLE_11 = ("pe_rewire", "pe_weight")
 TRIMMED = "the sound protocol runs only on the three small graphs, and the controls only under it"
 
@@ -31,6 +33,8 @@ def table_of(dataset: str) -> str:
 
 def ablations(**parameters: Any) -> Plan:
     request = Request.parse(**parameters)
+    if swept := [name for name in request.overrides if name.lower() in SWEPT]:
+        raise swept_error(swept[0], "each row of the ablations")
     asked = choose("table", request.tables, ("9", "10", "11", *PROTOCOLS))
     tables = [name for name in asked if name.isdigit()] or ["10", "11"]
     protocols = [name for name in PROTOCOLS if name in asked] or list(PROTOCOLS)
@@ -60,4 +64,5 @@ def ablations(**parameters: Any) -> Plan:
         for model, (title, settings) in rows.items()
         if table_of(dataset) == "11" or model not in ONLY_IN_TABLE_11
     ]
+    refuse_unread_by_classifiers(request, entries)
     return Plan("ablations", request, entries, budget_for(request, TRIMMED))

@@ -10,10 +10,13 @@ from .. import checks, datasets
 from ..locations import PUBLISHED
 from ..models.settings import GraphSettings, settings_from
 from ..runs import Cell
+from .overrides import read_by_network, refuse_unread, swept_error
+from .plan import Entry
 from .request import Request, choose
 
 PUBLISHED_RUNS = 3  # unless a model's settings say otherwise
 RELEASED = " (released)"
+SETTINGS = [field.name for field in fields(GraphSettings) if field.name != "target"]
 DEMO: dict[str, Any] = {
     "layers": 3,
     "hidden": 32,
@@ -47,12 +50,31 @@ def usual_models(request: Request, rows: dict[str, dict[str, Any]]) -> list[str]
     return [row["name"] for row in rows.values() if request.profile == "paper" or "released" not in row]
 
 
-def cell_for(request: Request, method: str, dataset: str, settings: dict[str, Any]) -> Cell:
-    """Keys of `settings` that are no setting, such as a row's name, are dropped. The user's overrides come last."""
-    legal = [field.name for field in fields(GraphSettings) if field.name != "target"]
-    own = {name: value for name, value in settings.items() if name in (*legal, "target", "function", "quantile")}
-    changes = {checks.known("setting", name, legal): value for name, value in request.overrides.items()}
-    return Cell(method, dataset, settings_from(own | changes).as_dict())
+def _changes(request: Request) -> dict[str, Any]:
+    return {checks.known("setting", name, SETTINGS): value for name, value in request.overrides.items()}
+
+
+def cell_for(
+    request: Request, method: str, dataset: str, settings: dict[str, Any], swept: Collection[str] = ()
+) -> Cell:
+    """Keys of `settings` that are no setting, such as a row's name, are dropped.
+
+    The user's overrides come last, but never change the `swept` settings, which the cell's row or column states.
+    """
+    usual = {name: value for name, value in settings.items() if name in (*SETTINGS, "target", "function", "quantile")}
+    changes = {name: value for name, value in _changes(request).items() if name not in swept}
+    return Cell(method, dataset, settings_from(usual | changes).as_dict())
+
+
+def check_overrides(request: Request, entries: list[Entry]) -> None:
+    """Refuse an override that a selected cell from `cell_for` had to ignore, or that none of them reads."""
+    changes = _changes(request)
+    for entry in (entry for entry in entries if changes and entry.selected and entry.cell.method != "cost"):
+        asked = settings_from(entry.cell.settings | changes).as_dict()
+        for name in changes:
+            if asked[name] != entry.cell.settings[name]:
+                raise swept_error(name, f'the table for "{entry.label}"')
+    refuse_unread(request, entries, read_by_network)
 
 
 def seeds_for(request: Request, row: dict[str, Any]) -> tuple[int, ...]:

@@ -6,12 +6,13 @@ from typing import Any
 
 from ..datasets.catalogue import RING_SIZES
 from ..runs import Cell
-from .drew_cells import DEMO, cell_for, published_settings, seeds_for
+from .drew_cells import DEMO, cell_for, check_overrides, published_settings, seeds_for
 from .plan import Entry, Plan
 from .request import Request, choose
 
 TABLES = ("depth", "ring", "cost")
 MODELS = {"drew_nu1": "ν = 1", "drew_half": "ν = L/2", "drew": "ν = ∞", "gcn": "GCN"}
+SWEPT = {"layers", "nu"}
 COSTS = {"DRew": False, "static rewiring": True}
 
 DEPTHS = {"demo": [2, 4], "quick": [5, 13]}
@@ -46,18 +47,15 @@ def _cells(request: Request, peptides: str) -> Iterator[tuple[str, str, int, Cel
         for name in MODELS:
             method, own = _model(name, layers, drew_width, gcn_width)
             reduced = {"demo": DEMO, "quick": QUICK_DEPTH, "paper": {}}[profile]
-            yield (
-                "depth",
-                name,
-                layers,
-                cell_for(request, method, peptides, reduced | own | {"residual": name == "gcn"}),
-            )
+            settings = reduced | own | {"residual": name == "gcn"}
+            yield "depth", name, layers, cell_for(request, method, peptides, settings, own.keys() & SWEPT)
     for size in RINGS[profile]:
         width = 32 if profile == "demo" else 256
         for name in ("drew_nu1", "drew", "gcn"):
             method, own = _model(name, size // 2, round(width * math.sqrt(2 / (size // 2 + 1))), width)
             reduced = {"demo": {"epochs": 2, "train_graphs": 320}, "quick": QUICK_RING, "paper": {}}[profile]
-            yield "ring", name, size, cell_for(request, method, f"ring-{size}", published["ring"] | own | reduced)
+            settings = published["ring"] | own | reduced
+            yield "ring", name, size, cell_for(request, method, f"ring-{size}", settings, own.keys() & SWEPT)
     for layers in COST_DEPTHS[profile]:
         for name, static in COSTS.items():
             yield "cost", name, layers, Cell("cost", peptides, {"layers": layers, "hidden": 42, "static": static})
@@ -72,4 +70,5 @@ def drew_depth(**parameters: Any) -> Plan:
         selected = table in tables and (name in models or table == "cost")
         seeds = (0,) if table == "cost" else seeds_for(request, {})
         entries.append(Entry(MODELS.get(name, name), table, cell, seeds, selected, str(place), scores[table]))
+    check_overrides(request, entries)
     return Plan("drew_depth", request, entries, BUDGETS[request.profile])

@@ -5,6 +5,7 @@ from typing import Any
 from ..nas.settings import GraphSearch
 from ..runs import Cell
 from ..training.graph_task import GraphTraining
+from .overrides import refuse_unread_by_classifiers
 from .plan import DEMO_SETS, PAPER_SETS, Entry, Plan, graphs_for
 from .request import Request, choose
 from .searches import Rows, Searches, with_added
@@ -66,4 +67,5 @@ def graph_classification(**parameters: Any) -> Plan:
             entries.append(
                 Entry(title, "", cell, seeds, wanted and dataset in sets and model in models, dataset, "test")
             )
+    refuse_unread_by_classifiers(request, entries)
     return Plan("graph_classification", request, entries, BUDGETS[request.profile])

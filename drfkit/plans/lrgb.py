@@ -4,7 +4,16 @@ from typing import Any
 
 from ..models.baselines import MODELS
 from ..models.networks import BODIES
-from .drew_cells import DEMO, cell_for, present, published_rows, published_settings, seeds_for, usual_models
+from .drew_cells import (
+    DEMO,
+    cell_for,
+    check_overrides,
+    present,
+    published_rows,
+    published_settings,
+    seeds_for,
+    usual_models,
+)
 from .plan import Entry, Plan, added_name
 from .request import Request, choose
 
@@ -55,6 +64,7 @@ def lrgb(**parameters: Any) -> Plan:
             settings = _settings(row, key, request.profile)
             dataset = variants[0] if variants and settings.get("knn") else column
             selected = dataset in wanted and row["name"] in models and bool(set(tables_of(title)) & set(tables))
-            cell = cell_for(request, settings["method"], dataset, settings)
+            cell = cell_for(request, settings["method"], dataset, settings, swept=row.get("released", ()))
             entries.append(Entry(title, "", cell, seeds_for(request, row), selected, column, SCORES[key]))
+    check_overrides(request, entries)
     return Plan("lrgb", request, entries, BUDGETS[request.profile])

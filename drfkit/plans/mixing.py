@@ -5,7 +5,7 @@ from typing import Any
 from ..datasets.zinc import FUNCTIONS
 from ..models.mixing_networks import width_for
 from ..runs import Cell
-from .drew_cells import cell_for, seeds_for
+from .drew_cells import cell_for, check_overrides, seeds_for
 from .plan import Entry, Plan
 from .request import Request, choose
 
@@ -48,9 +48,10 @@ def zinc_mixing(**parameters: Any) -> Plan:
         settings = RECIPE | {"layers": DEPTH[profile], "epochs": EPOCHS[profile]} | own
         for method, title in MODELS.items():
             hidden = width_for(method, settings["layers"], 2000 if profile == "demo" else 100_000)
-            cell = cell_for(request, method, _molecules(request), settings | {"hidden": hidden})
+            cell = cell_for(request, method, _molecules(request), settings | {"hidden": hidden}, swept=own)
             selected = table in tables and method in models
             entries.append(Entry(title, table, cell, seeds_for(request, {}), selected, str(place), "relative_mae"))
+    check_overrides(request, entries)
     return Plan("zinc_mixing", request, entries, BUDGETS[profile])
 
 

@@ -7,6 +7,7 @@ from ..nas.settings import Search
 from ..runs import Cell
 from ..runs.node_methods import METHODS
 from ..training.full_graph import Training
+from .overrides import refuse_unread_by_classifiers
 from .plan import Entry, Plan, graphs_for
 from .request import Request, choose
 from .searches import Rows, Searches, with_added
@@ -97,4 +98,5 @@ def node_classification(**parameters: Any) -> Plan:
         for model, (title, method, settings) in rows.items()
         for seeds in [_seeds(request, dataset, model, protocol)]
     ]
+    refuse_unread_by_classifiers(request, entries)
     return Plan("node_classification", request, entries, budget_for(request, TRIMMED))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..datasets.qm9 import CHEMICAL_ACCURACY
-from .drew_cells import DEMO, cell_for, published_rows, seeds_for, usual_models
+from .drew_cells import DEMO, cell_for, check_overrides, published_rows, seeds_for, usual_models
 from .plan import Entry, Plan
 from .request import Request, choose
 
@@ -33,10 +33,11 @@ def qm9(**parameters: Any) -> Plan:
         for column in CHEMICAL_ACCURACY:
             target = "all" if joint else column
             for title, row in rows.items():
-                cell = cell_for(
-                    request, row["method"], dataset, {"schedule": "constant", "target": target} | row | reduced
-                )
+                settings = {"schedule": "constant", "target": target} | row | reduced
+                swept = [*row.get("released", ()), *["nu"] * title.startswith("ν1")]
+                cell = cell_for(request, row["method"], dataset, settings, swept)
                 selected = target in targets and row["name"] in models
                 label = JOINT if joint else column
                 entries.append(Entry(title, label, cell, seeds_for(request, row), selected, column, column))
+    check_overrides(request, entries)
     return Plan("qm9", request, entries, BUDGETS[request.profile])
