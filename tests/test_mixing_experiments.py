@@ -11,8 +11,7 @@ from drfkit.datasets.zinc import FUNCTIONS, additive_error
 from drfkit.models.depth_models import DepthModel
 from drfkit.models.mixing_networks import MATRICES, MIXING_MODELS, MixingNetwork, width_for
 from drfkit.models.settings import MixingSettings
-from drfkit.reporting import smoothing_squashing, zinc_mixing
-from drfkit.runs.records import write_record
+from drfkit.reporting import smoothing_squashing
 from drfkit.shells import shells_of
 from drfkit.training.prepare import prepare
 
@@ -104,18 +103,6 @@ def test_figure_3_measures_the_trained_model(tmp_path):
     assert points.i_group["MLP"].tolist() == [1, 1]
     assert (points.i_group["GCN"] < 0.6).all()
     assert points["mad"].between(0, 1).all()
-
-
-@pytest.mark.parametrize(("slope", "verdict"), [(1, "reproduced"), (-1, "lower")])
-def test_a_trends_verdict_follows_the_measurements(slope, verdict, tmp_path, monkeypatch):
-    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
-    for job in plans.zinc_mixing(profile="paper", tables="quantile").jobs:
-        error = 0.02 + 0.01 * slope * job.cell.settings["quantile"]
-        for seed in job.seeds:
-            write_record(tmp_path, job.cell, seed, "made-up", {"scores": {"relative_mae": error}, "seconds": 1})
-    found = {claim: own for claim, own, _ in zinc_mixing.claims(tmp_path)}
-    assert found["Error rises with the percentile of commute time"] == verdict
-    assert found["Error falls with depth"] == "not run"
 
 
 @real_data

@@ -26,14 +26,16 @@ def test_it_has_every_run_of_the_quick_profile(name):
 
 
 def test_the_published_tables_are_filled(rows):
-    filled = rows[rows.ours.notna() & rows.profile.notna() & ~rows.model.isin(QUOTED)].groupby("table").size()
+    shown = rows.ours.notna() & rows.profile.notna() | rows.paper_version.notna()
+    filled = rows[shown & ~rows.model.isin(QUOTED)].groupby("table").size()
     assert filled[["4", "10", "11", "5", "mixing", "qm9"]].tolist() == [96, 20, 28, 66, 12, 60]
     assert filled["lrgb1"] + filled["lrgb2"] >= 2
 
 
 def test_the_scoreboard_follows_from_the_records(rows):
-    kept, ran, columns = pd.read_csv(REFERENCE / "scoreboard.csv"), rows.runs > 0, ["ours", "runs", "verdict"]
-    pd.testing.assert_frame_equal(kept[ran][columns], rows[ran][columns])
+    kept, ran, numbers = pd.read_csv(REFERENCE / "scoreboard.csv"), rows.runs > 0, ["ours", "runs", "paper_version"]
+    pd.testing.assert_frame_equal(kept[numbers], rows[numbers])
+    assert kept.verdict[ran].tolist() == rows.verdict[ran].tolist()  # the others depend on which data is here
 
 
 @pytest.mark.parametrize("work", scoreboard.WORKS)

@@ -8,11 +8,11 @@ import pandas as pd
 from .. import plans
 from ..plans import Plan
 from ..plans.ablations import CONTROLS, VARIANTS, table_of
-from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS
+from ..plans.node_classification import PROTOCOLS
 from ..plans.plan import PAPER_GRAPHS, Entry
 from ..plans.searches import PAPER_SEARCH
-from . import comparisons, results, tables
-from . import old_verdicts as verdicts
+from . import comparisons, judging, results, tables, times
+from .judging import Claim
 
 RESTRICTED = [title for title, only in VARIANTS.values() if only]
 
@@ -43,12 +43,15 @@ def difference_table(plan: Plan) -> comparisons.Tables:
 
 def cost_table(plan: Plan) -> comparisons.Tables:
     entries = [entry for entry in _entries(plan, "sound") if entry.model not in RESTRICTED]
-    return comparisons.time_table(plan, entries, "", "seconds", 1)
+    return times.table(plan, entries, 1)
 
 
 def scoreboard_rows(out: Path) -> pd.DataFrame:
-    ours = results.best_available(lambda profile: _entries(plans.ablations(profile=profile), "released"), out, 100)
-    return verdicts.judged(results.published("ablations"), ours).assign(protocol="released: quota split, peak test")
+    ours = results.best_available(
+        lambda profile: _entries(plans.ablations(profile=profile), "released"),
+        functools.partial(results.summary, out=out, scale=100),
+    )
+    return judging.judged(results.published("ablations"), ours).assign(protocol="released: quota split, peak test")
 
 
 def _tally(found: pd.DataFrame) -> str:
@@ -59,8 +62,7 @@ def _tally(found: pd.DataFrame) -> str:
     )
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
+def claims(out: Path) -> list[Claim]:
 
     @functools.cache
     def entries(protocol: str, profile: str) -> list[Entry]:
@@ -68,7 +70,7 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
 
     def over(protocol: str, rivals: list[str]) -> pd.DataFrame:
         own = functools.partial(entries, protocol)
-        return pd.concat(comparisons.best_leads(own, out, PAPER_SEARCH, [rival], PUBLISHED_RUNS) for rival in rivals)
+        return pd.concat(comparisons.best_leads(own, out, PAPER_SEARCH, [rival]) for rival in rivals)
 
     variants = {protocol: over(protocol, RESTRICTED) for protocol in PROTOCOLS}
     expected = sum(entry.model in RESTRICTED for entry in entries("sound", "paper"))

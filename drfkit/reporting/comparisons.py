@@ -1,4 +1,4 @@
-"""What MpnnDRF's tables share: paired leads, ranks and times."""
+"""What MpnnDRF's tables share: paired leads and ranks."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -6,13 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from .. import datasets
-from ..plans import Plan
 from ..plans.plan import Entry
-from . import old_verdicts as verdicts
-from . import results, tables
+from . import judging, results, verdicts
+from .judging import REDUCED, Part
 
 Tables = tuple[pd.DataFrame, pd.DataFrame]  # to show, and as numbers
-SECONDS = {"seconds": 1, "hours": 3600}
 
 
 def by_seed(entries: list[Entry], out: Path) -> dict[str, pd.DataFrame]:
@@ -60,27 +58,40 @@ def lead_sentence(found: pd.DataFrame) -> str:
 
 
 def best_leads(
-    entries_of: Callable[[str], list[Entry]], out: Path, model: str, rivals: Collection[str], runs: int
+    entries_of: Callable[[str], list[Entry]],
+    out: Path,
+    model: str,
+    rivals: Collection[str],
+    quick_is_whole: Callable[[Entry], bool] = lambda entry: False,
 ) -> pd.DataFrame:
-    """`leads` from the `paper` profile where that has all its `runs`, which is `whole`, else from the one with most."""
+    """`leads`, each from one profile. It is `whole` if all the models ran at the published recipe."""
     paper, quick = (leads(entries_of(profile), out, model, rivals) for profile in ("paper", "quick"))
-    both = pd.concat([paper.assign(whole=paper.runs >= runs), quick.assign(whole=False)], ignore_index=True)
-    best = both.sort_values(["whole", "runs"], ascending=False, kind="stable").drop_duplicates("dataset")
-    return best.sort_values("dataset")
+    involved = (entry for entry in entries_of("quick") if entry.model in (model, *rivals))
+    shortened = {entry.cell.dataset for entry in involved if not quick_is_whole(entry)}
+    both = pd.concat([paper.assign(whole=True), quick.assign(whole=~quick.dataset.isin(shortened))], ignore_index=True)
+    return results.best_of(both, ["dataset"]).sort_values("dataset")
+
+
+def lead_parts(rows: pd.DataFrame, behind_on: Collection[str] = ()) -> list[Part]:
+    """The parts of a claim that the model of `best_leads` is ahead, or on some data sets behind."""
+    parts = []
+    for row in rows.itertuples():
+        interval = "" if pd.isna(row.interval) else f" ± {row.interval:.1f}"
+        text = f"{datasets.title(row.dataset)} {row.lead:+.1f}{interval} on {row.rival} ({judging.runs_text(row.runs)})"
+        finding = verdicts.beyond(-row.lead if row.dataset in behind_on else row.lead, row.interval)
+        parts.append(Part(text, finding, "" if row.whole else REDUCED))
+    return parts
 
 
 def lead_claim(
-    found: dict[str, pd.DataFrame], expected: int, sentence: Callable[[pd.DataFrame], str] = lead_sentence
+    by_protocol: dict[str, pd.DataFrame], expected: int, sentence: Callable[[pd.DataFrame], str] = lead_sentence
 ) -> tuple[str, str]:
     """The verdict and evidence of "it is ahead everywhere", from `best_leads` by protocol. The sound one decides."""
-    whole = found["sound"].query("whole")
-    if (-whole.lead > whole.interval).any():
-        verdict = "lower"
-    elif len(whole) == expected:
-        verdict = "reproduced" if (whole.lead > 0).all() else "lower"
-    else:
-        verdict = "reduced budget" if any(map(len, found.values())) else "not run"
-    return verdict, " ".join(f"{name.title()} protocol: {sentence(own)}" for name, own in found.items() if len(own))
+    verdict, evidence = judging.claim(lead_parts(by_protocol["sound"]), expected)
+    if len(released := by_protocol.get("released", pd.DataFrame())):
+        budget = "" if released.whole.all() else " and partly at a reduced budget"
+        evidence += f" Not judged, under the released protocol{budget}: {sentence(released)}"
+    return verdict, evidence
 
 
 def rank_table(entries: list[Entry], out: Path) -> pd.DataFrame:
@@ -94,16 +105,8 @@ def rank_table(entries: list[Entry], out: Path) -> pd.DataFrame:
     )
 
 
-def time_table(plan: Plan, entries: list[Entry], table: str, unit: str, decimals: int) -> Tables:
-    theirs = results.published(plan.notebook, table)
-    tidy = results.side_by_side(plan, lambda out: results.summary(entries, out, "seconds", 1 / SECONDS[unit]), theirs)
-    shown = tables.comparison(tidy.assign(std=None), lambda cell: tables.score_text(cell, decimals))
-    return shown, tidy.rename(columns={"column": "dataset"}).assign(unit=unit)
-
-
 def gaps(rows: pd.DataFrame, protocol: str) -> tuple[str, str]:
     """The verdict and evidence of "it reaches its published scores", from its scoreboard rows."""
-    each = [
-        f"{datasets.title(r.dataset)} {r.ours - r.published:+.1f} ({r.verdict})" for r in rows.itertuples() if r.runs
-    ]
-    return verdicts.overall(rows.verdict), f"Ours less theirs, {protocol}: {', '.join(each)}." if each else ""
+    parts = judging.score_parts(rows, lambda row: f"{datasets.title(row.dataset)} {row.ours - row.published:+.1f}")
+    verdict, evidence = judging.claim(parts, len(rows))
+    return verdict, f"Ours less theirs, {protocol}. {evidence}" if parts else evidence

@@ -1,60 +1,66 @@
 """DRew against depth, and the verdicts on the slides' claims about it."""
 
-import operator
-from collections.abc import Callable
 from pathlib import Path
 
+import pandas as pd
+
 from .. import plans
-from ..plans.drew_cells import PUBLISHED_RUNS
+from ..plans import Plan
 from ..plans.drew_depth import COSTS, MODELS
-from . import old_verdicts as verdicts
+from ..plans.plan import Entry
+from . import judging, results, times, verdicts
+from .judging import REDUCED, Claim, Part
 from .sweeps import sweep
+from .verdicts import Sample
 
 
-def _at_greatest_depth(
-    out: Path,
-    claim: str,
-    table: str,
-    scores: dict[str, str],
-    pair: tuple[str, str],
-    holds: Callable[[float, float], bool],
-) -> tuple[str, str, str]:
-    """Compare two models at the greatest depth that both ran, preferring the `paper` profile."""
-    for profile in ("paper", "quick"):
-        plan, made = plans.drew_depth(profile=profile, out=out), []
-        for score, name in scores.items():
-            rows = sweep(plan, table, score).query("model in @pair")
-            both = rows.groupby("column", sort=False).filter(lambda own: (own.runs > 0).all())
-            if len(both):
-                last = both[both.column == both.column.iloc[-1]].set_index("model")
-                first, second, depth = last["mean"][pair[0]], last["mean"][pair[1]], last.column.iloc[0]
-                enough = table == "cost" or (profile == "paper" and (last.runs >= PUBLISHED_RUNS).all())
-                place = f"on a ring of {depth}" if table == "ring" else f"at depth {depth}"
-                text = f"{name} {place}: {first:.4g} for {pair[0]}, {second:.4g} for {pair[1]}."
-                made.append((holds(first, second), enough and depth == rows.column.iloc[-1], text))
-        if made:
-            return claim, *verdicts.of_comparisons(made, len(scores))
-    return claim, "not run", ""
+def _costs(plan: Plan) -> list[Entry]:
+    return [entry for entry in plan.entries if entry.protocol == "cost"]
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
-    delayed, prompt, gcn = MODELS["drew_nu1"], MODELS["drew"], MODELS["gcn"]
-    costs, (dynamic, static) = {"step_seconds": "Seconds a step", "megabytes": "Megabytes kept"}, COSTS
+def step_times(plan: Plan) -> tuple[pd.DataFrame, str]:
+    """A `sweep` of this run's seconds a step on one kind of hardware, and a sentence that names it."""
+    hardware = times.commonest_hardware(_costs(plan), [plan.request.out])
+    rows = times.summary(_costs(plan), plan.request.out, hardware, "step_seconds")
+    return rows, f"Timed on {hardware}." if hardware else "Not timed: no record names its hardware."
+
+
+def step_time_table(plan: Plan) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return times.table(plan, _costs(plan), 3, score="step_seconds", axis="layers")
+
+
+def _at_greatest_depth(rows: pd.DataFrame, pair: tuple[str, str], metric: str, label: str) -> list[Part]:
+    """Whether the first model is ahead at the last place where both ran. Only the sweep's last place is judged."""
+    both = rows[rows.model.isin(pair)].groupby("column", sort=False).filter(lambda place: (place.runs > 0).all())
+    if both.empty:
+        return []
+    place = both.column.iloc[-1]
+    samples = {row.model: Sample.of(row.mean, row.std, row.runs) for row in both[both.column == place].itertuples()}
+    first, second = (samples[model] for model in pair)
+    text = f"{label} {place}, {first.mean:.4g} for {pair[0]} and {second.mean:.4g} for {pair[1]}"
+    return [Part(text, verdicts.leads(first, second, metric), "" if place == rows.column.iloc[-1] else REDUCED)]
+
+
+def claims(out: Path) -> list[Claim]:
+    paper, quick = (plans.drew_depth(profile=profile, out=out) for profile in ("paper", "quick"))
+
+    def delay_against(rival: str, table: str, metric: str, label: str, scale: float = 1) -> tuple[str, str]:
+        def parts(plan: Plan) -> list[Part]:
+            rows = results.summary([entry for entry in plan.entries if entry.protocol == table], out, metric, scale)
+            return _at_greatest_depth(rows, (MODELS["drew_nu1"], MODELS[rival]), metric, label)
+
+        return judging.claim(parts(paper) or [part._replace(unjudged=REDUCED) for part in parts(quick)], 1)
+
+    (seconds, hardware), (dynamic, static) = step_times(paper), COSTS
+    costs = _at_greatest_depth(seconds, (dynamic, static), "cost", "seconds a step at depth")
+    costs += _at_greatest_depth(sweep(paper, "cost", "megabytes"), (dynamic, static), "cost", "megabytes at depth")
+    verdict, evidence = judging.claim(costs, 2)
     return [
-        _at_greatest_depth(
-            out, "With delay, a deep DRew beats a deep GCN", "depth", {"ap": "AP"}, (delayed, gcn), operator.gt
-        ),
-        _at_greatest_depth(
-            out, "Delay lessens over-smoothing", "depth", {"mad": "MAD"}, (delayed, prompt), operator.gt
-        ),
-        _at_greatest_depth(
-            out,
+        ("With delay, a deep DRew beats a deep GCN", *delay_against("gcn", "depth", "ap", "AP at depth")),
+        ("Delay lessens over-smoothing", *delay_against("drew", "depth", "mad", "MAD at depth")),
+        (
             "DRew relieves over-squashing (on RingTransfer, which the slides do not show)",
-            "ring",
-            {"accuracy": "Accuracy"},
-            (delayed, gcn),
-            operator.gt,
+            *delay_against("gcn", "ring", "accuracy", "accuracy in % on a ring of", 100),
         ),
-        _at_greatest_depth(out, "DRew costs less than static rewiring", "cost", costs, (dynamic, static), operator.lt),
+        ("DRew costs less than static rewiring", verdict, f"{evidence} {hardware}" if costs else evidence),
     ]

@@ -43,8 +43,12 @@ def ours_against_theirs(rows: pd.DataFrame) -> Figure:
         axes, y, reduced = figure.add_subplot(grid[i]), np.arange(len(own)), own.verdict == "reduced budget"
         axes.hlines(y, own.ours, own.published, color="grey", linewidth=1)
         axes.plot(own.published, y, "D", color=COLOURS[1], label="published")
-        axes.plot(own.ours.mask(reduced), y, "o", color=COLOURS[0], label="ours, published protocol")
+        axes.plot(own.ours.mask(reduced), y, "o", color=COLOURS[0], label="ours, full budget")
         axes.plot(own.ours.where(reduced), y, "o", color=COLOURS[0], mfc="white", label="ours, reduced budget")
+        for budget, fill in (("full", COLOURS[2]), ("reduced", "white")):
+            described = own.paper_version.where(own.paper_version_budget == budget)
+            label = f"ours as described, not as released: {budget} budget"
+            axes.plot(described, y, "s", color=COLOURS[2], mfc=fill, ms=5, label=label)
         axes.set_yticks(y, own.model)
         _tidy(
             axes,
@@ -52,8 +56,32 @@ def ours_against_theirs(rows: pd.DataFrame) -> Figure:
             xlabel=METRICS[own.metric.iloc[0]] + ", peak test" * ("peak" in own.protocol.iloc[0]),
             ylim=(len(own) - 0.5, -0.5),
         )
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
     return figure
+
+
+def _line_style(index: int) -> dict[str, Any]:
+    colour = "black" if index == 12 else COLOURS[index % 6]  # a third blue line would be lost
+    return {"color": colour, "linestyle": ("-", "--", ":", "-.")[index // 6 % 4]}
+
+
+def _grid(count: int, legend_inches: float = 1.7) -> tuple[Figure, list[Axes]]:
+    """Three panels to a row, with room for a legend on the right."""
+    rows, columns = -(-count // 3), min(count, 3)
+    figure = Figure(figsize=(legend_inches + 3.8 * columns, max(3.4, 3 * rows)), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _say_empty(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", color="grey")
+    axes.tick_params(which="both", labelbottom=False, labelleft=False)
+
+
+def _legend(figure: Figure, order: Sequence[str], title: str | None = None) -> None:
+    """Of the lines in any panel."""
+    handles = {name: line for axes in figure.axes for line, name in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if names := [name for name in dict.fromkeys(order) if name in handles]:
+        figure.legend([handles[name] for name in names], names, loc="outside right center", frameon=False, title=title)
 
 
 def curves(
@@ -61,23 +89,44 @@ def curves(
 ) -> Figure:
     """A panel for each `results.summary` whose columns are numbers, with a line a model. Keys label the y axes.
 
-    `line` names a level to mark.
+    A line joins the places that ran. `line` names a level to mark.
     """
-    rows, columns = -(-len(tables) // 3), min(len(tables), 3)
-    figure = Figure(figsize=(1.7 + 3.8 * columns, max(3.4, 3 * rows)), layout="constrained")
-    for i, (label, table) in enumerate(tables.items(), start=1):
-        axes = figure.add_subplot(rows, columns, i)
-        for j, (model, own) in enumerate(table.groupby("model", sort=False)):
-            colour = "black" if j == 12 else COLOURS[j % 6]  # a third blue line would be lost
-            style: Any = {"color": colour, "marker": "osD^vP"[j % 6], "linestyle": ("-", "--", ":")[j // 6 % 3]}
-            axes.errorbar(
-                own.column.astype(int), own["mean"], own["std"].fillna(0), mfc="none", ms=5, label=model, **style
-            )
-        if line:
+    figure, grid = _grid(len(tables))
+    for axes, (label, table) in zip(grid, tables.items(), strict=True):
+        for j, (model, rows) in enumerate(table.groupby("model", sort=False)):
+            if len(ran := rows.dropna(subset="mean")):
+                style: Any = _line_style(j) | {"marker": "osD^vP"[j % 6], "mfc": "none", "ms": 5}
+                axes.errorbar(ran.column.astype(int), ran["mean"], ran["std"].fillna(0), label=model, **style)
+        if table["mean"].isna().all():
+            _say_empty(axes, ", ".join(table.note.unique()))
+        elif line:
             axes.axhline(line[1], color="black", linestyle=":", label=line[0])
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         _tidy(axes, xlabel=x, ylabel=label, yscale="log" if log and table["mean"].gt(0).any() else "linear")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    _legend(figure, [model for table in tables.values() for model in table.model] + ([line[0]] if line else []))
+    return figure
+
+
+def learning_curves(points: pd.DataFrame, panel: str, line: str, y: str, scale: str | None = None) -> Figure:
+    """From `results.learning_curves`: a panel for each value of the column `panel`, and a line for each of `line`.
+
+    `scale` names what the lines are places on, if they are numbers. They then run from dark to light, on log axes.
+    """
+    names = sorted(points[line].unique(), key=float) if scale else list(points[line].unique())
+    figure, grid = _grid(max(1, points[panel].nunique()), 1 if scale else 3.6)
+    for axes, (title, rows) in zip(grid, points.groupby(panel, sort=False), strict=False):
+        for name, curve in rows.groupby(line, sort=False):
+            j = names.index(name)
+            style = {"color": colormaps["viridis"](0.9 * j / max(1, len(names) - 1))} if scale else _line_style(j)
+            axes.plot(curve.epoch, curve.val, marker=".", ms=3, label=name, **style)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        _tidy(axes, title=datasets.title(title), xlabel="Epoch", ylabel=y, yscale="log" if scale else "linear")
+        if scale and axes is not grid[0]:
+            axes.sharey(grid[0])
+            axes.autoscale()
+    if points.empty:
+        _say_empty(grid[0], "not run")
+    _legend(figure, names, scale)
     return figure
 
 

@@ -1,5 +1,6 @@
 """The two LRGB tables, and their verdicts."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ from .. import datasets, plans
 from ..plans import Plan
 from ..plans.lrgb import REAL, tables_of
 from ..training.scores import MRR_KINDS
-from . import old_verdicts as verdicts
-from . import results, tables
+from . import judging, released, results, tables
+from .judging import REDUCED, Claim
 
 PAIRS = {"DRew-GCN": "GCN", "DRew-GIN": "GINE", "DRew-GatedGCN": "GatedGCN"}
 WITH_PE = [f"{model}+LapPE" for model in PAIRS]
@@ -26,7 +27,7 @@ def score_table(plan: Plan, table: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """To show and as numbers. A PascalVOC-SP cell names its graph."""
     entries = [entry for entry in plan.entries if table in tables_of(entry.model)]
     graphs = {(entry.model, entry.column): _variant(entry.cell.dataset) for entry in entries}
-    theirs = results.published("lrgb").query("table == @table")
+    theirs = released.published("lrgb", table)
     tidy = results.side_by_side(plan, lambda out: results.summary(entries, out), theirs)
     tidy["graph"] = [graphs[key] for key in zip(tidy.model, tidy.column, strict=True)]
 
@@ -44,50 +45,41 @@ def mrr_table(plan: Plan) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     return (tables.comparison(tidy, lambda cell: tables.score_text(cell, 4)), tidy) if len(tidy) else None
 
 
+def learning_curves(plan: Plan) -> pd.DataFrame:
+    """The validation score by epoch, for each model and data set that ran."""
+    return results.learning_curves(plan.entries, plan.request.out)
+
+
 def scoreboard_rows(out: Path) -> pd.DataFrame:
-    ours = results.best_available(lambda profile: plans.lrgb(profile=profile).entries, out)
-    graphs = {
-        (entry.model, entry.column): _variant(entry.cell.dataset) for entry in plans.lrgb(profile="paper").entries
-    }
-    rows = verdicts.judged(results.published("lrgb"), ours)
-    variants = [graphs[key] for key in zip(rows.model, rows.column, strict=True)]
-    return rows.assign(protocol=["chosen on validation" + (f", {name} graph" if name else "") for name in variants])
+    entries_of = functools.cache(lambda profile: plans.lrgb(profile=profile).entries)
+    ours = results.best_available(entries_of, functools.partial(results.summary, out=out))
+    variants = [_variant(entry.cell.dataset) for entry in entries_of("paper")]
+    protocols = ["chosen on validation" + (f", {name} graph" if name else "") for name in variants]
+    return released.judged("lrgb", ours.assign(protocol=protocols))
 
 
-def _contest(rows: pd.DataFrame, claim: str, sides: list[tuple[list[str], list[str]]]) -> tuple[str, str, str]:
-    """On each data set, the best of a side's first models against the best of its second, at one budget.
-
-    Where none of the second has run, their published scores stand in, as on the slides, and nothing is judged.
-    """
-    found = []
-    for (dataset, _), own in rows[rows.runs > 0].groupby(["dataset", "profile"], sort=False):
-        own, every = (part.drop_duplicates("model").set_index("model") for part in (own, rows[rows.dataset == dataset]))
-        sign = -1 if own.metric.iloc[0] == "mae" else 1
-        for first, second in sides:
-            ours, rivals = own.ours.filter(first), own.ours.filter(second)
-            if len(ours):
-                rivals, source = (rivals, "") if len(rivals) else (every.published.filter(second), " as published")
-                a, b = (sign * ours).idxmax(), (sign * rivals).idxmax()
-                whole = own.whole.reindex([*first, *second], fill_value=False).all()
-                text = f"{datasets.title(dataset)}: {a} {ours[a]:.4f}, {b} {rivals[b]:.4f}{source}."
-                found.append((sign * ours[a] > sign * rivals[b], whole, text))
-    return claim, *verdicts.of_comparisons(found, len(REAL) * len(sides))
-
-
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
-    rows, every = scoreboard_rows(out), [*PAIRS, *WITH_PE]
-    own = rows[rows.model.isin(every)].drop_duplicates(["model", "dataset"])
-    gaps = [
-        f"{datasets.title(r.dataset)}, {r.model}: {r.ours:.4f} against {r.published:.4f}."
-        for r in own.itertuples()
-        if r.runs
+def claims(out: Path) -> list[Claim]:
+    rows, every = scoreboard_rows(out).drop_duplicates(["model", "dataset"]), [*PAIRS, *WITH_PE]
+    budgets = [
+        released.Runs(results.summary(plans.lrgb(profile=profile).entries, out), unjudged)
+        for profile, unjudged in (("paper", ""), ("quick", REDUCED))
     ]
+
+    def contest(*sides: tuple[list[str], list[str]]) -> tuple[str, str]:
+        parts = [
+            part
+            for dataset, column in rows.groupby("dataset", sort=False)
+            for models, rivals in sides
+            for part in released.contest(datasets.title(dataset), column, budgets, models, rivals, 4)
+        ]
+        return judging.claim(parts, len(REAL) * len(sides))
+
+    drew = rows[rows.model.isin(every)]
+    reached = released.reach_parts(drew, drew.dataset.map(datasets.title), 4)
+    extended = [([model, f"{model}+LapPE"], [plain]) for model, plain in PAIRS.items()]
     return [
-        ("DRew reaches its published LRGB scores", verdicts.overall(own.verdict), " ".join(gaps)),
-        _contest(
-            rows, "DRew improves each network that it extends", [([a, f"{a}+LapPE"], [b]) for a, b in PAIRS.items()]
-        ),
-        _contest(rows, "DRew beats the graph Transformers", [(every, TRANSFORMERS)]),
-        _contest(rows, "DRew also beats tuned message passing (not a claim of the slides)", [(every, TUNED)]),
+        ("DRew reaches its published LRGB scores", *judging.claim(reached, len(drew))),
+        ("DRew improves each network that it extends", *contest(*extended)),
+        ("DRew beats the graph Transformers", *contest((every, TRANSFORMERS))),
+        ("DRew also beats tuned message passing (not a claim of the slides)", *contest((every, TUNED))),
     ]

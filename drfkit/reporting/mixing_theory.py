@@ -6,7 +6,8 @@ import pandas as pd
 
 from .. import plans
 from ..plans import Plan
-from . import results
+from . import results, verdicts
+from .judging import Claim
 
 COLUMNS = {
     "largest": "Largest measured / bound",
@@ -22,8 +23,7 @@ def check_table(plan: Plan) -> pd.DataFrame:
     return pd.DataFrame({"Depth": [entry.column for entry in plan.entries]} | found).dropna()
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
+def claims(out: Path) -> list[Claim]:
     table = check_table(plans.mixing_theory(profile="paper", out=out))
     largest, _, beyond, informative = (table[title].max() for title in COLUMNS.values())
     tests = [
@@ -40,6 +40,6 @@ def claims(out: Path) -> list[tuple[str, str, str]]:
         ),
     ]
     return [
-        (claim, "reproduced" if holds else "lower", evidence) if len(table) else (claim, "not run", "")
+        (claim, verdicts.of_claim([holds], 1), evidence) if len(table) else (claim, "open", "Not run.")
         for claim, holds, evidence in tests
     ]

@@ -9,11 +9,11 @@ import pandas as pd
 from .. import datasets, plans
 from ..models.space import DIMENSIONS, Architecture
 from ..plans import Plan
-from ..plans.node_classification import PROTOCOLS, PUBLISHED_RUNS, TITLES
+from ..plans.node_classification import PROTOCOLS, TITLES
 from ..plans.plan import HETEROPHILIC, PAPER_GRAPHS, Entry
 from ..plans.searches import DEFAULT_SEARCH, PAPER_SEARCH
-from . import comparisons, results, tables
-from . import old_verdicts as verdicts
+from . import comparisons, judging, results, tables, times
+from .judging import Claim
 
 RIVALS = ("MLP", "GCN")
 
@@ -50,10 +50,9 @@ def rank_table(plan: Plan) -> pd.DataFrame:
 
 
 def time_table(plan: Plan) -> comparisons.Tables:
-    timed = results.published(plan.notebook, "6").model.unique()
-    return comparisons.time_table(
-        plan, [own for own in _entries(plan, "released") if own.model in timed], "6", "seconds", 1
-    )
+    theirs = results.published(plan.notebook, "6")
+    timed = [entry for entry in _entries(plan, "released") if entry.model in set(theirs.model)]
+    return times.table(plan, timed, 1, theirs=theirs)
 
 
 def operator_shares(plan: Plan, model: str) -> dict[str, pd.DataFrame]:
@@ -77,54 +76,48 @@ def operator_shares(plan: Plan, model: str) -> dict[str, pd.DataFrame]:
 
 def scoreboard_rows(out: Path) -> pd.DataFrame:
     entries = _by_profile("released")
-    scores, times = (
-        verdicts.judged(results.published("node_classification", table), results.best_available(entries, out, *how))
-        for table, how in (("4", (100, None)), ("6", (1, "seconds")))
-    )
-    return pd.concat(
-        [scores.assign(protocol="released: quota split, peak test"), times.assign(protocol=verdicts.OTHER_HARDWARE)]
-    )
+    ours = results.best_available(entries, functools.partial(results.summary, out=out, scale=100))
+    scores = judging.judged(results.published("node_classification", "4"), ours)
+    seconds = times.scoreboard_rows(results.published("node_classification", "6"), entries, out)
+    return pd.concat([scores.assign(protocol="released: quota split, peak test"), seconds])
 
 
-def _homophily_claim(over_mlp: pd.DataFrame) -> tuple[str, str]:
-    made = [
-        ((row.lead < 0) == (row.dataset in HETEROPHILIC), row.whole, f"{datasets.title(row.dataset)} {row.lead:+.1f}.")
-        for row in over_mlp.itertuples()
-    ]
-    return verdicts.of_comparisons(made, len(PAPER_GRAPHS))
-
-
-def _time_claim(times: pd.DataFrame) -> tuple[str, str]:
+def _time_claim(entries_of: Callable[[str], list[Entry]], out: Path) -> tuple[str, str]:
     """Shown but never judged, since our baselines' times hold four trials and our search's several depths."""
-    table = times.dropna(subset="ours").pivot(index="dataset", columns="model", values=["ours", "published"])
-    if not {PAPER_SEARCH, "GPRGNN"} <= set(times.model[times.runs > 0]):
-        return "not run", ""
-    ours, theirs = (verdicts.span(table[side, PAPER_SEARCH] / table[side, "GPRGNN"]) for side in ("ours", "published"))
-    return "reduced budget", (
-        f"Its time is {ours} times GPRGNN's; the published ratio is {theirs}. "
-        "Ours covers every depth that the search tried, and GPRGNN's four trials."
-    )
+
+    def ratios(rows: pd.DataFrame, time: str) -> pd.Series:
+        table = rows.pivot(index="column", columns="model", values=time)
+        return (table[PAPER_SEARCH] / table["GPRGNN"]).dropna()
+
+    theirs = ratios(results.published("node_classification", "6"), "published")
+    for profile, depths in (("paper", "all nine"), ("quick", "two of the nine")):
+        pair = [entry for entry in entries_of(profile) if entry.model in (PAPER_SEARCH, "GPRGNN")]
+        hardware = times.commonest_hardware(pair, [out])
+        if len(ours := ratios(times.summary(pair, out, hardware), "mean")):
+            return "open", (
+                f"On {hardware}, its time is {judging.span(ours)} times GPRGNN's on {len(ours)} of the "
+                f"{len(theirs)} graphs, where the published ratio is {judging.span(theirs[ours.index])}. "
+                f"Not judged, since ours covers {depths} depths, and GPRGNN's four trials."
+            )
+    return "open", "Not timed: the two have not run on one named kind of hardware."
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
+def claims(out: Path) -> list[Claim]:
     rows, entries = scoreboard_rows(out), {protocol: _by_profile(protocol) for protocol in PROTOCOLS}
 
     def beats(rivals: list[str]) -> tuple[str, str]:
-        found = {
-            protocol: comparisons.best_leads(own, out, PAPER_SEARCH, rivals, PUBLISHED_RUNS)
-            for protocol, own in entries.items()
-        }
+        found = {protocol: comparisons.best_leads(own, out, PAPER_SEARCH, rivals) for protocol, own in entries.items()}
         return comparisons.lead_claim(found, len(PAPER_GRAPHS))
 
     own = rows.query("model == @PAPER_SEARCH and table == '4'")
+    over_mlp = comparisons.best_leads(entries["sound"], out, "GCN", ["MLP"])
     return [
         (
             "GCN is ahead of the MLP on the homophilic graphs, and behind on the heterophilic",
-            *_homophily_claim(comparisons.best_leads(entries["sound"], out, "GCN", ["MLP"], PUBLISHED_RUNS)),
+            *judging.claim(comparisons.lead_parts(over_mlp, behind_on=HETEROPHILIC), len(PAPER_GRAPHS)),
         ),
         ("MpnnDRF reaches the accuracies of Table 4", *comparisons.gaps(own, "under the released protocol")),
         ("MpnnDRF beats the better of MLP and GCN on every graph", *beats(list(RIVALS))),
         ("MpnnDRF beats the best of Table 4's eleven baselines on every graph", *beats(list(TITLES.values()))),
-        ("The search takes little longer than a fixed model (Table 6)", *_time_claim(rows[rows.table == "6"])),
+        ("The search takes little longer than a fixed model (Table 6)", *_time_claim(entries["released"], out)),
     ]

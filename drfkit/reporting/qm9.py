@@ -1,5 +1,6 @@
 """The QM9 table, and its verdicts."""
 
+import functools
 from pathlib import Path
 
 import pandas as pd
@@ -10,8 +11,8 @@ from ..plans import Plan
 from ..plans.plan import Entry
 from ..plans.qm9 import JOINT
 from ..runs import read_cell
-from . import old_verdicts as verdicts
-from . import results, tables
+from . import judging, released, results, tables
+from .judging import REDUCED, Claim
 
 
 def _entries(plan: Plan, joint: bool) -> list[Entry]:
@@ -20,7 +21,7 @@ def _entries(plan: Plan, joint: bool) -> list[Entry]:
 
 def error_table(plan: Plan, joint: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """To show and as numbers. The published models each had one target, so they stand only beside such runs."""
-    theirs = None if joint else results.published("qm9")
+    theirs = None if joint else released.published("qm9")
     tidy = results.side_by_side(plan, lambda out: results.summary(_entries(plan, joint), out), theirs)
     return tables.comparison(tidy), tidy.rename(columns={"column": "target"})
 
@@ -38,30 +39,39 @@ def training_file_note(entries: list[Entry], out: Path) -> str:
 
 def scoreboard_rows(out: Path) -> pd.DataFrame:
     """A model for all twelve targets fills a row that has no run of its own, and is never judged."""
-    alone, joint = (
-        results.best_available(lambda profile, joint=joint: _entries(plans.qm9(profile=profile), joint), out)  # type: ignore[misc]
-        for joint in (False, True)
-    )
+    plan_of = functools.cache(lambda profile: plans.qm9(profile=profile))
+
+    def best(joint: bool) -> pd.DataFrame:
+        summarise = functools.partial(results.summary, out=out)
+        return results.best_available(lambda profile: _entries(plan_of(profile), joint), summarise)
+
+    alone, joint = best(joint=False), best(joint=True)
     ours = alone.assign(protocol="one model a target").where(
         (alone.runs > 0) | (joint.runs == 0), joint.assign(protocol=JOINT, whole=False)
     )
-    return verdicts.judged(results.published("qm9"), ours)
+    return released.judged("qm9", ours)
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
-    rows, found = scoreboard_rows(out), []
-    for (target, _, _), own in rows[rows.runs > 0].groupby(["target", "profile", "protocol"], sort=False):
-        if len(own) == rows.model.nunique():
-            best = own.loc[own.ours.idxmin()]
-            found.append(("DRew" in best.model, own.whole.all(), f"{target}: {best.model} ({best.ours:.2f})"))
-    won = sum(wins for wins, _, _ in found)
-    whole = sum(whole for _, whole, _ in found) == len(CHEMICAL_ACCURACY)
-    lowest = f"A DRew model has it on {won} of {len(found)}. {'; '.join(text for _, _, text in found)}."
-    made = [(2 * won > len(found), whole, lowest)] * bool(found)
-    note = training_file_note([e for profile in ("quick", "paper") for e in plans.qm9(profile=profile).entries], out)
-    verdict, evidence = verdicts.of_errors(rows[rows.model.str.contains("DRew")])
+def claims(out: Path) -> list[Claim]:
+    rows, (paper, quick) = scoreboard_rows(out), (plans.qm9(profile=profile) for profile in ("paper", "quick"))
+    budgets = [
+        released.Runs(results.summary(_entries(plan, joint), out), REDUCED if joint or plan is quick else "")
+        for plan in (paper, quick)
+        for joint in (False, True)
+    ]
+    is_drew = rows.model.str.contains("DRew")
+    drew, models, rivals = rows[is_drew], list(rows.model[is_drew].unique()), list(rows.model[~is_drew].unique())
+    lowest = [
+        part
+        for target, column in rows.groupby("target", sort=False)
+        for part in released.contest(target, column, budgets, models, rivals, 2)
+    ]
+    verdict, evidence = judging.claim(released.reach_parts(drew, drew.target, 2), len(drew))
+    note = training_file_note([*paper.entries, *quick.entries], out)
     return [
         ("DRew-GIN reaches its published QM9 errors", verdict, f"{evidence} {note}".strip()),
-        ("DRew-GIN has the lowest error on most QM9 targets", *verdicts.of_comparisons(made, 1)),
+        (
+            "DRew-GIN has the lowest error on most QM9 targets",
+            *judging.claim(lowest, len(CHEMICAL_ACCURACY), most=True),
+        ),
     ]

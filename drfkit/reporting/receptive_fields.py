@@ -8,8 +8,8 @@ import pandas as pd
 from .. import datasets, plans
 from ..models.space import DIMENSIONS, Space
 from ..plans import Plan
-from . import old_verdicts as verdicts
-from . import results, tables
+from . import results, tables, verdicts
+from .judging import Claim
 
 COUNTS: dict[str, tuple[str, ...]] = {
     "2": ("naive", "pruned", "ratio"),
@@ -55,21 +55,20 @@ def scoreboard_rows(out: Path) -> pd.DataFrame:
     ours = pd.concat(_counts(plan, out, table) for table in COUNTS).rename(columns={"model": "metric", "mean": "ours"})
     rows = results.published(plan.notebook).merge(ours, on=["column", "metric"])
     verdict = [
-        row.note or verdicts.judge_exact(row.ours, row.published, _published_decimals(row)) for row in rows.itertuples()
+        row.note or verdicts.of_count(row.ours, row.published, _published_decimals(row)) for row in rows.itertuples()
     ]
     return rows.assign(protocol="exact", profile=rows.runs.map({1: "paper"}), verdict=verdict)
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
+def claims(out: Path) -> list[Claim]:
     rows, found = scoreboard_rows(out), []
     statements = {"2": "Pruning shrinks the two-hop field as Table 2 counts", "7": "The graphs are those of Table 7"}
     statements["8"] = "The sets of graphs are those of Table 8"
     for table, claim in statements.items():
         verdict = rows.verdict[rows.table == table]
         counted, equal = (rows.runs[rows.table == table] > 0).sum(), (verdict == "reproduced").sum()
-        others = rows[(rows.table == table) & rows.verdict.isin(["lower", "higher"])].itertuples()
+        others = rows[(rows.table == table) & (rows.verdict == "differs")].itertuples()
         differing = [f" {datasets.title(r.dataset)}, {r.metric}: {r.ours:.5g}, not {r.published:g}." for r in others]
         evidence = f"{counted} of {len(verdict)} cells counted, {equal} equal.{''.join(differing)}"
-        found.append((claim, verdicts.overall(verdict), evidence))
+        found.append((claim, verdicts.of_claim(map(verdicts.reaches, verdict), len(verdict)), evidence))
     return found

@@ -7,7 +7,7 @@ from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
 from ..plans import Plan
-from ..runs import RunsFailed, Tally
+from ..runs import RunsFailed, Tally, read_cell
 from ..storage import atomic, write_text
 from . import tables
 from .scoreboard import claims_table, write_scoreboard
@@ -25,6 +25,7 @@ class Report:
         if request.tag and plan.entries:
             changes = "; ".join(f"{name} = {value}" for name, value in request.overrides.items()) or "none"
             self.parts.append(tables.escape(f"Tagged {request.tag}, so it earns no verdict. Overrides: {changes}."))
+        self.opening = len(self.parts)
 
     def run(self) -> Tally:
         """Run the plan. If some runs fail, the report is still drawn, and `save` then raises."""
@@ -65,10 +66,21 @@ class Report:
             return self.text("## Verdict", "None: only real data under unchanged settings earns one.")
         return self.text("## Verdict", tables.markdown(claims_table(self.plan.request.out, [notebook])))
 
+    def _coverage(self) -> list[str]:
+        """The `paper` profile is rarely run whole, so its budget must not be read as what ran."""
+        if self.plan.request.profile != "paper":
+            return []
+        cells = {repr(entry.cell): entry.cell for entry in self.plan.entries}.values()
+        counts = [len(records) for cell in cells if (records := read_cell(self.plan.request.out, cell))]
+        return [f"Of its {len(cells):,} cells, {len(counts):,} have run, with {sum(counts):,} runs in all."] * bool(
+            cells
+        )
+
     def save(self, tally: Tally | None = None) -> None:
         """Write the report's README and, if it has a `tally` of recorded runs, bring the scoreboard up to date."""
         closing = [tables.escape(self.failure or tally)] if tally else []
-        write_text(self.folder / "README.md", "\n\n".join([*self.parts, *closing]) + "\n")
+        parts = [*self.parts[: self.opening], *self._coverage(), *self.parts[self.opening :], *closing]
+        write_text(self.folder / "README.md", "\n\n".join(parts) + "\n")
         if tally:
             write_scoreboard(self.plan.request.out)
         print(*filter(None, [tally]), f"The report is {self.folder / 'README.md'}.")

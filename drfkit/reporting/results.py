@@ -11,6 +11,7 @@ from ..locations import PUBLISHED, REFERENCE
 from ..plans import Plan
 from ..plans.plan import Entry
 from ..runs import read_cell
+from ..runs.records import Record
 
 OURS, THEIRS, KEPT = "this run", "published", "reference"
 
@@ -41,17 +42,33 @@ def runs(entries: Iterable[Entry], out: Path) -> pd.DataFrame:
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=columns)
 
 
-def summary(entries: Iterable[Entry], out: Path, score: str | None = None, scale: float = 1) -> pd.DataFrame:
-    """A row an entry: model, column, mean, std, runs, and a note that says why if there is no run."""
+def summary(
+    entries: Iterable[Entry],
+    out: Path,
+    score: str | None = None,
+    scale: float = 1,
+    keep: Callable[[Record], bool] | None = None,
+) -> pd.DataFrame:
+    """A row an entry: model, column, mean, std and runs of the records to `keep`, and a note if it has no record."""
     rows = []
     for entry in entries:
         records = read_cell(out, entry.cell).values()
         values = scale * pd.Series(
-            [(record | record["scores"])[score or entry.score] for record in records], dtype=float
+            [(record | record["scores"])[score or entry.score] for record in filter(keep, records)], dtype=float
         )
-        note = "" if len(values) else "no data" if datasets.missing_files(entry.cell.dataset) else "not run"
+        note = "" if records else "no data" if datasets.missing_files(entry.cell.dataset) else "not run"
         rows.append((entry.model, entry.column, values.mean(), values.std(), len(values), note))
     return pd.DataFrame(rows, columns=["model", "column", "mean", "std", "runs", "note"])
+
+
+def learning_curves(entries: Iterable[Entry], out: Path) -> pd.DataFrame:
+    """model, column, epoch, val and runs: the mean validation score, at the epochs that all an entry's runs kept."""
+    rows = []
+    for entry in entries:
+        curves = [record["curve"] for record in read_cell(out, entry.cell).values()]
+        means = pd.DataFrame([pd.Series(curve["val"], curve["epoch"], float) for curve in curves]).mean(skipna=False)
+        rows += [(entry.model, entry.column, *point, len(curves)) for point in means.dropna().sort_index().items()]
+    return pd.DataFrame(rows, columns=["model", "column", "epoch", "val", "runs"])
 
 
 def sources(plan: Plan) -> dict[str, Path]:
@@ -86,17 +103,22 @@ def side_by_side(
 
 
 def best_available(
-    entries_of: Callable[[str], list[Entry]], out: Path, scale: float = 1, score: str | None = None
+    entries_of: Callable[[str], list[Entry]],
+    summarise: Callable[[list[Entry]], pd.DataFrame],
+    quick_is_whole: Callable[[Entry], bool] = lambda entry: False,
 ) -> pd.DataFrame:
-    """A `summary` that takes each row from the `paper` profile where that has runs of its own, else from `quick`.
+    """A `summary` of the `paper` profile's entries, each from the one profile that has the best evidence for it.
 
-    It adds `profile`, `planned` (the published number of runs) and `whole` (whether the published protocol ran).
+    It adds `profile`, `planned` (the published number of runs) and `whole` (whether the published recipe ran).
     """
-    full = entries_of("paper")
-    paper = summary(full, out, score, scale)
-    quick = paper[["model", "column"]].merge(summary(entries_of("quick"), out, score, scale), how="left")
-    planned = pd.Series([len(entry.seeds) for entry in full])
-    whole = paper.runs >= planned
-    taken = whole | quick.runs.isna() | (paper.runs > 0) & (paper["mean"] != quick["mean"])
-    rows = paper.assign(profile="paper").where(taken, quick.assign(profile="quick"))
-    return rows.assign(profile=rows.profile.where(rows.runs > 0), planned=planned, whole=whole)
+    full, short = entries_of("paper"), entries_of("quick")
+    paper = summarise(full).assign(profile="paper", whole=lambda rows: rows.runs > 0)
+    quick = summarise(short).assign(profile="quick", whole=list(map(quick_is_whole, short)))
+    best = best_of(pd.concat([paper, quick[quick.runs > 0]]), ["model", "column"])
+    rows = paper[["model", "column"]].merge(best, how="left")
+    return rows.assign(profile=rows.profile.where(rows.runs > 0), planned=[len(entry.seeds) for entry in full])
+
+
+def best_of(rows: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    """One row for each key: at the published recipe if there is one, and then that with the most runs."""
+    return rows.sort_values(["whole", "runs"], ascending=False, kind="stable").drop_duplicates(key)

@@ -21,9 +21,10 @@ from . import (
     receptive_fields,
     smoothing_squashing,
     tables,
+    times,
+    verdicts,
     zinc_mixing,
 )
-from . import old_verdicts as verdicts
 
 WORKS = {
     "MpnnDRF (KDD 2023)": (receptive_fields, node_classification, ablations, smoothing_squashing, graph_classification),
@@ -32,7 +33,8 @@ WORKS = {
 }
 WITH_NUMBERS = (receptive_fields, node_classification, ablations, graph_classification, zinc_mixing, lrgb, qm9)
 COLUMNS = (
-    "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict"
+    "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict "
+    "paper_version paper_version_budget"
 )
 
 
@@ -62,9 +64,10 @@ def write_scoreboard(out: Path) -> None:
     for work, notebooks in WORKS.items():
         parts += [f"## Claims of {work}", tables.markdown(claims_table(out, notebooks))]
 
-    scores = rows[~rows.protocol.isin(["exact", verdicts.OTHER_HARDWARE]) & (rows.runs > 0)].drop_duplicates(
-        ["dataset", "target", "model"]
+    scores = rows[(rows.protocol != "exact") & ~rows.metric.isin(times.SECONDS)].dropna(
+        subset=["ours", "paper_version"], how="all"
     )
+    scores = scores.drop_duplicates(["dataset", "target", "model"])
     if len(scores):
         picture = out / "scoreboard.png"
         if not (picture.exists() and numbers.exists() and numbers.read_bytes() == text.encode()):

@@ -7,13 +7,13 @@ import pandas as pd
 
 from .. import datasets, plans
 from ..plans import Plan
-from ..plans.smoothing_squashing import HETEROPHILIC, HOMOPHILIC, OWN, RUNS
+from ..plans.smoothing_squashing import HETEROPHILIC, HOMOPHILIC, OWN
 from ..runs import read_cell
-from . import old_verdicts as verdicts
+from . import judging, verdicts
+from .judging import REDUCED, Claim, Part
 
 SCORES = {"test": "Test accuracy", "mad": "MAD", "i_group": "I_Group"}
 SHALLOW = ("MLP", "GCN", "SAGE")  # the paper's correlation leaves out these, which collapse with depth
-SLACK = 0.05  # by which our range may pass a quoted one
 
 
 def points(plan: Plan, figure: int) -> pd.DataFrame:
@@ -68,10 +68,10 @@ def quoted(plan: Plan) -> pd.DataFrame:
     ]
     return pd.DataFrame(
         [
-            (name, low, high, ours.min(), ours.max(), graphs(used), (used.runs >= RUNS["paper"]).all())
+            (name, low, high, ours.min(), ours.max(), graphs(used), used.runs.min())
             for name, low, high, ours, used in rows
         ],
-        columns=["quantity", "quoted_low", "quoted_high", "ours_low", "ours_high", "graphs", "whole"],
+        columns=["quantity", "quoted_low", "quoted_high", "ours_low", "ours_high", "graphs", "least_runs"],
     )
 
 
@@ -80,7 +80,7 @@ def _span(low: float, high: float) -> str:
 
 
 def quoted_table(plan: Plan) -> tuple[pd.DataFrame, pd.DataFrame]:
-    table = quoted(plan).drop(columns="whole")
+    table = quoted(plan).drop(columns="least_runs")
     shown = [
         (row.quantity, _span(row.quoted_low, row.quoted_high), _span(row.ours_low, row.ours_high), row.graphs)
         for row in table.itertuples()
@@ -88,14 +88,16 @@ def quoted_table(plan: Plan) -> tuple[pd.DataFrame, pd.DataFrame]:
     return pd.DataFrame(shown, columns=["Quantity", "Quoted", "Ours", "Run on"]), table
 
 
-def claims(out: Path) -> list[tuple[str, str, str]]:
-    """(claim, verdict, evidence)"""
+def claims(out: Path) -> list[Claim]:
+    """A range is judged once the `paper` profile has a run at every one of its points."""
     paper, quick = (quoted(plans.smoothing_squashing(profile=profile, out=out)) for profile in ("paper", "quick"))
-    found = []
-    for row in paper.where(paper.ours_low.notna(), quick.assign(whole=False)).itertuples():
-        inside = row.quoted_low - SLACK <= row.ours_low and row.ours_high <= row.quoted_high + SLACK
-        where = "within" if inside else "not within"
-        text = f"On {row.graphs}, ours is {_span(row.ours_low, row.ours_high)}, {where} {SLACK} of that."
-        made = [] if pd.isna(row.ours_low) else [(inside, row.whole, text)]
-        found.append((f"{row.quantity} is {_span(row.quoted_low, row.quoted_high)}", *verdicts.of_comparisons(made, 1)))
-    return found
+    rows = []
+    for row in paper.where(paper.ours_low.notna(), quick.assign(least_runs=0)).itertuples():
+        inside = verdicts.within((row.ours_low, row.ours_high), (row.quoted_low, row.quoted_high))
+        text = f"on {row.graphs}, ours is {_span(row.ours_low, row.ours_high)}"
+        part = Part(text, unjudged=REDUCED)
+        if row.least_runs:
+            part = Part(f"{text}, with at least {judging.runs_text(row.least_runs)} a point", inside)
+        statement = f"{row.quantity} is {_span(row.quoted_low, row.quoted_high)}"
+        rows.append((statement, *judging.claim([] if pd.isna(row.ours_low) else [part], 1)))
+    return rows

@@ -1,6 +1,7 @@
 """The rule that turns our numbers and theirs into verdicts. It was fixed before the full runs ended."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ larger. Where neither side has a deviation, the gap that matters stands in for i
 - `inconclusive`: the margin is too wide to say either. Times read so too, since theirs come from other hardware, and
   so do scores whose recipe was not published.
 - `reduced budget`: the recipe was shortened, so the gap is shown but not judged.
-- `not run`: there is no current record. `no data`: nor are the raw files present.
+- `not run`: there is no current record or, for a time, none on the table's hardware.
+  `no data`: nor are the raw files present.
 
 **A count** is `reproduced` if it agrees to the last published digit, and otherwise `differs`.
 
@@ -57,6 +59,11 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, mean: float, deviation: float, runs: int) -> "Sample":
         return cls(mean, runs) if runs < 2 or math.isnan(deviation) else cls(mean, runs, deviation, runs - 1)
+
+    @classmethod
+    def exact(cls, value: float) -> "Sample":
+        """A known level, as if from endless runs."""
+        return cls(value, sys.maxsize)
 
     def or_deviation_of(self, published: "Sample") -> "Sample":
         return self if self.freedom else self._replace(deviation=published.deviation, freedom=published.freedom)

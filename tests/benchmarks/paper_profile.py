@@ -1,6 +1,7 @@
 """Price the whole `paper` profile on one core: OMP_NUM_THREADS=1 python -m tests.benchmarks.paper_profile
 
 A run costs what `drfkit status` makes of the reference's records. Where those have nothing like it, it is timed here.
+The rows as released are left out, since each costs about as much as the paper's version of it.
 """
 
 import math
@@ -14,6 +15,7 @@ import torch
 from drfkit import datasets
 from drfkit.models.settings import settings_from
 from drfkit.plans import PLANS
+from drfkit.plans.drew_cells import RELEASED
 from drfkit.runs import Worker
 from drfkit.runs.worker import loaded
 from drfkit.training.mini_batch import Trainer
@@ -39,7 +41,7 @@ def from_one_run(job, out):
 
 def priced(plan):
     """A row a job. One that is neither recorded nor timed by a step costs the mean of the others on its data."""
-    jobs = [job for job in plan.jobs if not datasets.missing_files(job.cell.dataset)]
+    jobs = [job for job in plan.jobs if RELEASED not in job.label and not datasets.missing_files(job.cell.dataset)]
     table = pd.DataFrame(
         [(job.cell.dataset, len(job.seeds), plan.seconds_a_run(job)) for job in jobs],
         columns=["data", "runs", "seconds"],
