@@ -98,7 +98,7 @@ def curves(
                 style: Any = _line_style(j) | {"marker": "osD^vP"[j % 6], "mfc": "none", "ms": 5}
                 axes.errorbar(ran.column.astype(int), ran["mean"], ran["std"].fillna(0), label=model, **style)
         if table["mean"].isna().all():
-            _say_empty(axes, ", ".join(table.note.unique()))
+            _say_empty(axes, ", ".join(dict.fromkeys(table.get("note", ["no values"]))))
         elif line:
             axes.axhline(line[1], color="black", linestyle=":", label=line[0])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
