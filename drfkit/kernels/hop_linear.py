@@ -79,20 +79,27 @@ def gather(hops: Hops, hop: int, x: Array, base: int, first: int, tile: Array) -
 
 @leaf
 def forward_rows(
-    hops: Hops, hop: int, x: Array, first: int, tile: Array, weight: Array, width: int, out: Array
+    hops: Hops, hop: int, x: Array, first: int, last: int, tile: Array, weight: Array, width: int, out: Array
 ) -> None:
-    """out = the rows of A x W from `first` on, for a `pack`ed W that is `width` wide."""
-    rows = tile[: len(out)] if hop else x[first : first + len(out)]
+    """Those rows of out = A x W, for a `pack`ed W that is `width` wide."""
+    rows, reach = tile[: last - first] if hop else x[first:last], last + (BLOCK // 2 if hop else 0)
     if hop:
         gather(hops, hop, x, 0, first, rows)
-    product(rows[:, : x.shape[1]], weight, width, out, False)
+    product(
+        rows[:, : x.shape[1]], weight, width, out[first:last], False, x[reach : reach + BLOCK], out[last : last + BLOCK]
+    )
 
 
 @leaf
-def through_product(x: Array, turned: Array, grad: Array, dx: Array, add: bool, dweight: Array) -> None:
-    """Back through x W, on some rows: dx = grad Wᵀ, and dW += xᵀ grad. `turned` is Wᵀ `pack`ed, and grad is padded."""
-    product(x.T, grad, len(turned), dweight, True)
-    product(grad[:, : len(turned)], turned, x.shape[1], dx, add)
+def through_product(
+    x: Array, turned: Array, grad: Array, dx: Array, add: bool, dweight: Array, soon: tuple[Array, Array, Array]
+) -> None:
+    """Back through x W, on some rows: dx = grad Wᵀ, and dW += xᵀ grad. `turned` is Wᵀ `pack`ed, and grad is padded.
+
+    `soon` is what the next call and its gradient will read and write.
+    """
+    product(grad[:, : len(turned)], turned, x.shape[1], dx, add, soon[0], soon[0][:0])
+    product(x.T, grad, len(turned), dweight, True, soon[1], soon[2])
 
 
 @parallel
@@ -100,7 +107,7 @@ def _forward(hops: Hops, hop: int, x: Array, weight: Array, out: Array, tasks: i
     for task in prange(tasks):
         tile, end = aligned(BLOCK, x.shape[1]), (task + 1) * len(x) // tasks
         for top in range(task * len(x) // tasks, end, BLOCK):
-            forward_rows(hops, hop, x, top, tile, weight, out.shape[1], out[top : min(top + BLOCK, end)])
+            forward_rows(hops, hop, x, top, min(top + BLOCK, end), tile, weight, out.shape[1], out)
 
 
 @parallel
@@ -112,7 +119,8 @@ def _backward(hops: Hops, hop: int, x: Array, turned: Array, grad: Array, dx: Ar
         for top in range(task * len(x) // tasks, end, BLOCK):
             last = min(top + BLOCK, end)
             gather(hops, hop, grad, 0, top, tile[: last - top])
-            through_product(x[top:last], turned, tile[: last - top], dx[top:last], False, parts[task])
+            soon = x[last : last + BLOCK], dx[last : last + BLOCK], grad[last : last + BLOCK]
+            through_product(x[top:last], turned, tile[: last - top], dx[top:last], False, parts[task], soon)
 
 
 def _fused(x: Array, weight: Array, shells: Shells | None, hop: int, normalise: bool) -> tuple[Array, Pullback]:

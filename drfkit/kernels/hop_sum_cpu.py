@@ -16,6 +16,7 @@ from .memory import Array, empty, zeros
 from .product import pack
 from .terms import EPS, Terms
 
+STEP = 48  # rows that go through all the terms together
 PIECE = 2 * BLOCK  # rows of whole graphs whose gradient is gathered while it is in cache
 LARGEST_PIECE = 2048
 Saved = tuple[Array, Array, float, Array]  # y [T, n, P], norm [T, 3, P], the slope, and factor [T + 1, n]
@@ -27,19 +28,26 @@ def _at(address: int, n: int, width: int) -> Array:
     return carray(pointer(address), (n, width))
 
 
+@inline
+def _next(y: Array, i: int, first: int, last: int) -> Array:
+    """The rows that follow y[i, first:last], when all terms take their turn on some rows."""
+    return y[i + 1, first:last] if i + 1 < len(y) else y[0, last : 2 * last - first]
+
+
 @parallel
 def _project(hops: Hops, table: Array, weight: Array, width: int, y: Array, sums: Array, measure: bool) -> None:
     n, inputs, tasks = y.shape[1], weight.shape[1], len(sums)
     for task in prange(tasks):
         tile, part, end = aligned(BLOCK, inputs), aligned(2, width), (task + 1) * n // tasks
-        for top in range(task * n // tasks, end, BLOCK):
-            for i in range(len(y)):
-                rows = y[i, top : min(top + BLOCK, end)]
-                for v in range(len(rows)):  # the product may stop short of the padding's end
-                    put(rows, (v, rows.shape[1] - LANES), splat(0.0))
-                forward_rows(hops, table[i, HOP], _at(table[i, STATE], n, inputs), top, tile, weight[i], width, rows)
+        for i in range(len(y)):
+            x = _at(table[i, STATE], n, inputs)
+            for top in range(task * n // tasks, end, BLOCK):
+                last = min(top + BLOCK, end)
+                for v in range(top, last):  # the product may stop short of the padding's end
+                    put(y, (i, v, y.shape[2] - LANES), splat(0.0))
+                forward_rows(hops, table[i, HOP], x, top, last, tile, weight[i], width, y[i])
                 if measure:
-                    term_rows.measure(rows, part, sums[task, i])
+                    term_rows.measure(y[i, top:last], part, sums[task, i])
 
 
 @serial
@@ -64,16 +72,16 @@ def _norms(sums: Array, n: int, scale: Array, shift: Array, measured: bool, norm
 def _finish(saved: Saved, unit: bool, x: Array, times: float, summed: Array, out: Array, tasks: int) -> None:
     """The terms go to `summed` [1 or T, n, ·], and with a residual from there to `out`."""
     y, norm, slope, factor = saved
-    n, step = y.shape[1], BLOCK // 3
+    n = y.shape[1]
     for task in prange(tasks):
         end = (task + 1) * n // tasks
-        for a in range(task * n // tasks, end, step):
-            b = min(a + step, end)
+        for a in range(task * n // tasks, end, STEP):
+            b = min(a + STEP, end)
             for i in range(len(y)):
                 if unit:
                     term_rows.find_factors(y[i, a:b], norm[i], slope, factor[i, a:b])
                 to = summed[min(i, len(summed) - 1), a:b]
-                term_rows.add_term(y[i, a:b], norm[i], slope, factor[i, a:b], to, i >= len(summed))
+                term_rows.add_term(y[i, a:b], norm[i], slope, factor[i, a:b], to, i >= len(summed), _next(y, i, a, b))
             if times:
                 term_rows.add_residual(x[a:b], summed[0, a:b], times, factor[len(y), a:b], out[a:b])
 
@@ -93,11 +101,11 @@ def _sum_gradients(
 ) -> None:
     """dterms [1 or T, n, ·] is the gradient of `summed`. With a residual it is found here, from `grad`."""
     y, norm, slope, factor = saved
-    n, step, tasks = y.shape[1], BLOCK // 3, len(sums)
+    n, tasks = y.shape[1], len(sums)
     for task in prange(tasks):
         end = (task + 1) * n // tasks
-        for a in range(task * n // tasks, end, step):
-            b = min(a + step, end)
+        for a in range(task * n // tasks, end, STEP):
+            b = min(a + STEP, end)
             if times:
                 last = factor[len(y), a:b]
                 term_rows.through_residual(x[a:b], summed[0, a:b], times, last, grad[a:b], dx[a:b], dterms[0, a:b])
@@ -105,7 +113,9 @@ def _sum_gradients(
                 rows, g = y[i, a:b], dterms[min(i, len(dterms) - 1), a:b]
                 if unit:
                     term_rows.find_radials(rows, norm[i], slope, factor[i, a:b], g, radial[i, a:b])
-                term_rows.sum_gradients(rows, norm[i], slope, factor[i, a:b], radial[i, a:b], g, sums[task, i])
+                term_rows.sum_gradients(
+                    rows, norm[i], slope, factor[i, a:b], radial[i, a:b], g, sums[task, i], _next(y, i, a, b)
+                )
 
 
 @parallel
@@ -138,12 +148,15 @@ def _backward(
                     g, to = dterms[min(i, len(dterms) - 1), a:b], own[a - base : b - base]
                     term_rows.through_norm(y[i, a:b], norm[i], slope, factor[i, a:b], radial[i, a:b], g, means[i], to)
                 x, dx = _at(table[i, STATE], n, inputs), _at(table[i, GRADIENT], n, inputs)
+                j, on = (i + 1, 0) if i + 1 < last_term else (first_term, b - a)
+                next_x, next_dx = _at(table[j, STATE], n, inputs)[on:], _at(table[j, GRADIENT], n, inputs)[on:]
                 for top in range(a, b if take else a, BLOCK):
                     last = min(top + BLOCK, b)
                     rows = tile[: last - top] if table[i, HOP] else own[top - base : last - base]
                     if table[i, HOP]:
                         gather(hops, table[i, HOP], own, base, top, rows)
-                    through_product(x[top:last], turned[i], rows, dx[top:last], table[i, ADDS] > 0, parts[task, i])
+                    soon, add = (next_x[top:last], next_dx[top:last], y[j, top + on : last + on]), table[i, ADDS] > 0
+                    through_product(x[top:last], turned[i], rows, dx[top:last], add, parts[task, i], soon)
 
 
 def _addresses(arrays: tuple[Array, ...] | list[Array], terms: Terms) -> Array:

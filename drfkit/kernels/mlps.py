@@ -48,11 +48,12 @@ def _forward(
         for a in range(task * len(rows) // tasks, end, BLOCK):
             b = min(a + BLOCK, end)
             _take(x, rows[a:b], tile)
+            ahead = rows[b - 1] + 1  # a guess, which is right if the group has most rows
             fill_rows(first[inputs], hidden[a:b])
-            product(tile[: b - a, :inputs], first, width, hidden[a:b], True)
+            product(tile[: b - a, :inputs], first, width, hidden[a:b], True, x[ahead : ahead + BLOCK], out[a:b])
             _activate(hidden[a:b], elu)
             fill_rows(second[width], out[a:b])
-            product(hidden[a:b, :width], second, out.shape[1], out[a:b], True)
+            product(hidden[a:b, :width], second, out.shape[1], out[a:b], True, hidden[b : b + BLOCK], x[:0])
             _activate(out[a:b], elu)
 
 
@@ -78,13 +79,16 @@ def _backward(
         for a in range(task * len(rows) // tasks, end, BLOCK):
             b = min(a + BLOCK, end)
             inner, outer = dhidden[: b - a], dout[: b - a]
+            first_row, end_row = rows[a], min(rows[b - 1] + 1, rows[a] + 2 * BLOCK)
             _through_activation(out[a:b], elu, grad[a:b], outer)
             add_columns(outer, dsecond[task, width])
-            through_product(hidden[a:b, :width], second, outer, inner, False, dsecond[task, :width])
+            soon = hidden[a:b], x[first_row:end_row], dx[first_row:end_row]
+            through_product(hidden[a:b, :width], second, outer, inner, False, dsecond[task, :width], soon)
             _through_activation(hidden[a:b], elu, inner, inner)
             add_columns(inner, dfirst[task, inputs])
             _take(x, rows[a:b], tile)
-            through_product(tile[: b - a, :inputs], first, inner, dtile[: b - a], False, dfirst[task, :inputs])
+            soon = x[:0], out[b : b + BLOCK], grad[b : b + BLOCK]
+            through_product(tile[: b - a, :inputs], first, inner, dtile[: b - a], False, dfirst[task, :inputs], soon)
             for t in range(b - a):
                 for h in range(0, inputs, LANES):
                     store(dx, (rows[a + t], h), load(dx, (rows[a + t], h)) + get(dtile, (t, h)))

@@ -13,7 +13,7 @@ from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from .compiling import leaf
-from .lanes import LANES, call, get, padded, put, repeat, splat, store
+from .lanes import LANES, call, get, padded, prefetch, put, repeat, splat, store
 from .memory import Array, widened
 
 
@@ -100,22 +100,29 @@ def _tile(_: Any, vectors: Any, a: Any, b: Any, out: Any, i: Any, j: Any, add: A
 
 
 @leaf
-def _product(a: Array, b: Array, columns: int, out: Array, add: bool) -> None:
-    left, j = -(-columns // _LANES), 0
+def _product(a: Array, b: Array, columns: int, out: Array, add: bool, soon: Array, later: Array) -> None:
+    left, j, fetched = -(-columns // _LANES), 0, 0
+    share = LANES * -(-max(soon.size, later.size) // max(1, LANES * -(-left // _VECTORS) * -(-len(a) // _ROWS)))
     while left:
         vectors = -(-left // -(-left // _VECTORS))  # as even as can be, since a narrow tile is slower
         for i in range(0, len(a), _ROWS):
+            for line in range(fetched, min(fetched + share, soon.size), LANES):
+                prefetch(soon, line)
+            for line in range(fetched, min(fetched + share, later.size), LANES):
+                prefetch(later, line)
+            fetched += share
             _tile(vectors, a, b, out, i, j, add)
         left, j = left - vectors, j + vectors * _LANES
 
 
 @leaf
-def product(a: Array, b: Array, columns: int, out: Array, add: bool) -> None:
+def product(a: Array, b: Array, columns: int, out: Array, add: bool, soon: Array, later: Array) -> None:
     """out = a b, or out += a b, in the first `columns`, and perhaps on to the end of a vector if out has room.
 
-    a may be any view. b's rows must be padded to whole vectors.
+    a may be any view. b's rows must be padded to whole vectors. Meanwhile the two contiguous matrices that the caller
+    needs next trickle into cache, so that memory and arithmetic overlap.
     """
-    _product(a[:, :], b[:, :], columns, out[:, :], add)  # one type for every layout, so it is compiled once
+    _product(a[:, :], b[:, :], columns, out[:, :], add, soon, later)  # one type for every layout: it compiles once
 
 
 def pack(weight: Array) -> Array:

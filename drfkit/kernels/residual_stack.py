@@ -43,7 +43,15 @@ def _spread(
 def _times(x: Array, weight: Array, out: Array, add: bool, rows: Rows) -> None:
     first, last = rows
     left = x[first:last].reshape(last - first, -1)
-    product(left[:, : len(weight)], weight, weight.shape[1], out[first:last].reshape(last - first, -1), add)
+    product(
+        left[:, : len(weight)],
+        weight,
+        weight.shape[1],
+        out[first:last].reshape(last - first, -1),
+        add,
+        left[:0],
+        left[:0],
+    )
 
 
 @serial
@@ -51,7 +59,9 @@ def _outer(x: Array, grad: Array, out: Array, rows: Rows) -> None:
     """out += xᵀ grad."""
     first, last = rows
     left = x[first:last].reshape(last - first, -1)
-    product(left[:, : len(out)].T, grad[first:last].reshape(last - first, -1), out.shape[1], out, True)
+    product(
+        left[:, : len(out)].T, grad[first:last].reshape(last - first, -1), out.shape[1], out, True, left[:0], left[:0]
+    )
 
 
 @serial

@@ -2,12 +2,28 @@
 
 y is padded to whole vectors with zeros. The rows of `norm` are batch norm's mean, scale and shift, padded alike.
 `factor` holds what N multiplies each row by, and `radial` the part of its gradient that N takes out.
+`soon` is the next block, which comes into cache meanwhile.
 """
 
 import numpy as np
 
 from .compiling import leaf
-from .lanes import LANES, Vector, get, if_greater, inline, load, maximum, minimum, put, splat, sqrt, store, total
+from .lanes import (
+    LANES,
+    Vector,
+    get,
+    if_greater,
+    inline,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    put,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 from .memory import Array
 from .terms import SHORTEST
 
@@ -64,10 +80,11 @@ def find_factors(y: Array, norm: Array, slope: float, factor: Array) -> None:
 
 
 @leaf
-def add_term(y: Array, norm: Array, slope: float, factor: Array, out: Array, add: bool) -> None:
+def add_term(y: Array, norm: Array, slope: float, factor: Array, out: Array, add: bool, soon: Array) -> None:
     for h in range(0, y.shape[1], LANES):
         mean, scale, shift = get(norm, (0, h)), get(norm, (1, h)), get(norm, (2, h))
         for v in range(len(y)):
+            prefetch(soon, h * len(y) + v * LANES)
             value = factor[v] * _activate((get(y, (v, h)) - mean) * scale + shift, slope)
             store(out, (v, h), value + load(out, (v, h)) if add else value)
 
@@ -92,12 +109,15 @@ def _through_activation(z: Vector, slope: float, factor: float, radial: float, g
 
 
 @leaf
-def sum_gradients(y: Array, norm: Array, slope: float, factor: Array, radial: Array, grad: Array, sums: Array) -> None:
+def sum_gradients(
+    y: Array, norm: Array, slope: float, factor: Array, radial: Array, grad: Array, sums: Array, soon: Array
+) -> None:
     """Add to `sums` the columns' sums of dz, of dz (y − mean), and of the slope's gradient."""
     for h in range(0, y.shape[1], LANES):
         mean, scale, shift = get(norm, (0, h)), get(norm, (1, h)), get(norm, (2, h))
         plain = centred = leaked = splat(0.0)
         for v in range(len(y)):
+            prefetch(soon, h * len(y) + v * LANES)
             gap = get(y, (v, h)) - mean
             dz, dslope = _through_activation(gap * scale + shift, slope, factor[v], radial[v], load(grad, (v, h)))
             plain, centred, leaked = plain + dz, centred + dz * gap, leaked + dslope

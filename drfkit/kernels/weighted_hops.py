@@ -46,7 +46,15 @@ def _messages(hidden: Array, matrix: Array, bias: Array, width: int, sent: Array
             for top in range(task * n // tasks, end, BLOCK):
                 last = min(top + BLOCK, end)
                 fill_rows(bias[i], sent[i, top:last])
-                product(hidden[i, top:last], matrix[i], width, sent[i, top:last], True)
+                product(
+                    hidden[i, top:last],
+                    matrix[i],
+                    width,
+                    sent[i, top:last],
+                    True,
+                    hidden[i, last : last + BLOCK],
+                    sent[i, last : last + BLOCK],
+                )
 
 
 @parallel
@@ -87,8 +95,9 @@ def _backward(
                 _add_times(alpha[j], rows, summed, j > 0 and routes[j - 1, 0] == i)
                 if j + 1 == len(routes) or routes[j + 1, 0] != i:
                     add_columns(summed, parts[task, i, inputs])
-                    dmatrix = parts[task, i, :inputs]
-                    through_product(hidden[i, top:last], turned[i], summed, dhidden[i, top:last], False, dmatrix)
+                    k, a, b = (i + 1, top, last) if i + 1 < len(hidden) else (0, last, last + BLOCK)
+                    dmatrix, soon = parts[task, i, :inputs], (hidden[k, a:b], dhidden[k, a:b], sent[k, a:b])
+                    through_product(hidden[i, top:last], turned[i], summed, dhidden[i, top:last], False, dmatrix, soon)
 
 
 def _fused(
