@@ -95,7 +95,8 @@ class Source:
         self.fetch()
         if problem := self.changed():
             warnings.warn(problem, stacklevel=3)
-        return cached_tensors(self.name, (self.fingerprint(),), read)
+        tensors = cached_tensors(self.name, (self.fingerprint(),), read)
+        return {name: tensor.contiguous() for name, tensor in tensors.items()}  # or each batch would copy it whole
 
 
 @dataclass(frozen=True)

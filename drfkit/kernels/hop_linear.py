@@ -40,7 +40,7 @@ def _gather_columns(hops: Hops, k: int, x: Array, base: int, first: int, tile: A
             else:
                 a, b, c, d = own * get(x, (at, h)), own * get(x, (at, i)), own * get(x, (at, j)), own * get(x, (at, m))
         for e in range(start[k, v], start[k, v + np.uint64(1)]):
-            w, at = splat(scale[k, source[e]] if len(scale) else np.float32(1)), np.int64(source[e]) - base
+            w, at = splat(scale[k, source[e]] if len(scale) else np.float32(1)), int(source[e]) - base
             if last < 0:
                 a = a + w * load(x, (at, 0))
             else:

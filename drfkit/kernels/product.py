@@ -86,7 +86,7 @@ def emit_tile(builder: Any, tile: Tile, a: Any, b: Any, out: Any, i: Any, j: Any
 @intrinsic
 def _tile(_: Any, vectors: Any, a: Any, b: Any, out: Any, i: Any, j: Any, add: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        matrices = []
+        matrices: list[Any] = []
         for kind, value in zip(signature.args[1:4], args[1:4], strict=True):
             array = context.make_array(kind)(context, builder, value)
             shape, strides = (cgutils.unpack_tuple(builder, part) for part in (array.shape, array.strides))

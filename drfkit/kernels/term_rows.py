@@ -64,7 +64,7 @@ def _to_factors(squares: Array) -> None:
 
 
 @inline
-def _radial(dot: Vector, factor: float) -> float:
+def _radial(dot: Vector, factor: float) -> np.float32:
     return total(dot) * factor * factor if factor < np.float32(1 / SHORTEST) else np.float32(0)
 
 

@@ -63,7 +63,7 @@ class LapPE(nn.Module):
         if self.masks:
             h = self.rest(self.first(pairs), src_key_padding_mask=absent)
         elif pe.is_cpu:
-            linears = self.first, self.rest.get_submodule("1")
+            linears = (layer for layer in self.modules() if isinstance(layer, nn.Linear))
             first, second = (torch.cat([layer.weight.T, layer.bias[None]])[None] for layer in linears)
             rows = (~absent).flatten().nonzero()[:, 0]
             h = kernels.row_mlps(pairs.flatten(0, 1), first, second, False, rows)

@@ -80,7 +80,7 @@ def _together(
     if training and terms.statistics is not None:
         if bias is not None:
             terms.statistics[0] += bias.detach()
-        running = [block.running_mean for block in blocks] + [block.running_var for block in blocks]
+        running = [getattr(block, name) for name in ("running_mean", "running_var") for block in blocks]
         torch._foreach_lerp_(running, terms.statistics.flatten(0, 1).chunk(len(running)), MOMENTUM)
     return out
 
@@ -139,7 +139,10 @@ class HopMLP(nn.Module):
 
 
 def _sent(
-    terms: Sequence[tuple[HopMLP, Tensor, Sequence[int]]], alpha: Tensor, shells: Shells, activation: Activation | None
+    terms: Sequence[tuple[nn.Module, Tensor, Sequence[int]]],
+    alpha: Tensor,
+    shells: Shells,
+    activation: Activation | None,
 ) -> Tensor:
     """Σ α_j A_k M(X) over the terms (M, X, hops) and each of their hops k, where j counts all those hops."""
     mlps, sources, hops = zip(*terms, strict=True)

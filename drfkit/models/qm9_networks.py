@@ -31,7 +31,7 @@ class HopNetwork(nn.Module):
         for layer in self.encoder:
             h = layer([h], shells)
         means = kernels.graph_mean(torch.cat(self.drew.states(h, batch), dim=1), batch.ptr, batch.batch)
-        weights, biases = ([head.get_parameter(name) for head in self.heads] for name in ("weight", "bias"))
+        weights, biases = ([getattr(head, name) for head in self.heads] for name in ("weight", "bias"))
         return F.linear(means, torch.cat(weights, dim=1), torch.stack(biases).sum(0))
 
 
@@ -86,7 +86,9 @@ class RelationalLayer(nn.Module):
                 [_apply(layer, h.index_select(0, rows)) for layer, rows in zip(self.first, senders, strict=True)]
             )
         else:
-            first, second = (torch.stack([layer.weight for layer in each]).mT for each in (self.first, self.second))
+            first, second = (
+                torch.stack([layer.get_parameter("weight") for layer in each]).mT for each in (self.first, self.second)
+            )
             sent = kernels.row_mlps(h, F.pad(first, (0, 0, 0, 1)), F.pad(second, (0, 0, 0, 1)), True, *senders)
         if len(senders) == 1:
             total = kernels.graph_sum(sent, batch.ptr, batch.batch)

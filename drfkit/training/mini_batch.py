@@ -67,7 +67,8 @@ class Trainer:
         self.objective, self.neighbourhoods = objective or objective_for(graphs.task, settings), neighbourhoods
         build = functools.partial(build_network, method) if isinstance(method, str) else method
         with seeded(seed):
-            self.model: Any = build(graphs, settings).to(device)
+            model: Any = build(graphs, settings).to(device)
+            self.model = model
             self.graphs, self.splits = prepare(graphs, settings, self.model.hops), graphs.splits
             stays = kernels.uses_triton(next(self.model.parameters())) and can_stay(self.model, settings)
             self.resident = ResidentGraphs(self.graphs, self.model.hops, device) if stays else None
