@@ -7,7 +7,6 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from .datasets import load as load
-    from .datasets.own import read_graph as read_graph
     from .models.baselines import register_model as register_model
     from .models.drew import DRew as DRew
     from .models.mpnn import SmoothMPNN as SmoothMPNN
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from .models.space import Architecture as Architecture
     from .models.space import Space as Space
     from .nas.search import search as search
+    from .own.read import read_graph as read_graph
     from .reporting.diagnosis import diagnose as diagnose
     from .reporting.explore import compare as compare
     from .reporting.explore import load_runs as load_runs
@@ -35,7 +35,7 @@ _HOMES = {
     "diagnose": "reporting.diagnosis",
     "load": "datasets",
     "load_runs": "reporting.explore",
-    "read_graph": "datasets.own",
+    "read_graph": "own.read",
     "register_model": "models.baselines",
     "register_rewiring": "models.neighbours",
     "search": "nas.search",

@@ -1,5 +1,6 @@
 """The user's own files, from reading them to predictions."""
 
+import gzip
 import io
 
 import networkx as nx
@@ -7,16 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 import drfkit
-from drfkit import plans, read_graph
+from drfkit import read_graph
 from drfkit.datasets import generate
 from drfkit.plans.your_graph import example_tables
 from drfkit.reporting import diagnosis, tables
-from drfkit.reporting import your_graph as views
 
 from .strategies import graphs
 
@@ -74,6 +74,9 @@ SAVED = {
     "separator hint": lambda text: "sep=;\n" + text.replace(",", ";"),
     "trailing separators": lambda text: text.replace("\n", ",,\n"),
     "pandas' index": by_pandas,
+    "comments": lambda text: "# Saved today, by me\n#\n" + text + "# The end\n",
+    "header in a comment": lambda text: "# " + text,
+    "two files joined": lambda text: text + text.partition("\n")[0] + "\n",
 }
 
 
@@ -97,12 +100,81 @@ def test_gephi_pandas_and_networkx(read):
     assert read(edges, None).node_ids == ["1", "2", "3"]
 
 
+EDGE_LISTS = {
+    "spaces": "1 2\n2 30\n30 4\n",
+    "SNAP": "# Nodes: 4, from source to target\n# FromNodeId\tToNodeId\n1\t2\n2 30\n30\t4\n",
+    "KONECT": "% sym positive\n% 3 4 4\n1 2 0.5 99\n2 30 1 99\n30 4 2 99\n",
+    "networkx": "1 2 {'weight': 4, 'kind': 'a b'}\n2 30 {}\n30 4 {}\n",
+    "numpy": "1.00e+00 2.00e+00\n2.00e+00 3.00e+01\n3.00e+01 4.00e+00\n",
+    "pandas' floats": "source,target\n1,2.0\n2,30.0\n30,4.0\n",
+    "decimal commas": "1 2 0,5\n2 30 1,5\n30 4 2,5\n",
+    "another header": "Calls, exported\ncaller,callee\n1,2\n2,30\n30,4\n",
+    "a title": "Calls\n1,2\n2,30\n30,4\n",
+}
+
+
+@pytest.mark.parametrize("form", EDGE_LISTS)
+def test_an_edge_list_as_programs_write_it(form, read):
+    data = read(EDGE_LISTS[form], None)
+    assert (data.node_ids, data.edge_index[0].tolist()) == (["1", "2", "30", "4"], [0, 1, 1, 2, 2, 3])
+
+
+def test_tables_without_a_header(read, tmp_path):
+    edges, nodes = (text.partition("\n")[2] for text in (EDGES, NODES))
+    assert contents(read(edges, NODES)) == contents(read(EDGES, nodes, header=False)) == contents(read())
+    (tmp_path / "n.gz").write_bytes(gzip.compress(nodes.encode()))
+    assert contents(read_graph(tmp_path / "e.csv", tmp_path / "n.gz", header=False)) == contents(read())
+    assert read("#tea #milk\n#milk #oats\n", None).node_ids == ["#tea", "#milk", "#oats"]
+    assert read("9 1 2\n9 2 3\n", None, ends=("column 2", "column 3")).node_ids == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("name", ["g.gml", "g.GraphML", "g.gexf", "g.gml.gz"])
+def test_a_network_file_equals_the_graph_that_it_holds(name, tmp_path):
+    graph = nx.relabel_nodes(nx.karate_club_graph(), lambda node: f"Zoë {node}")
+    nx.set_node_attributes(graph, {node: float(len(graph[node])) for node in graph}, "friends")
+    getattr(nx, f"write_{name.split('.')[1].lower()}")(graph, tmp_path / name)
+    data = read_graph(tmp_path / name, label="club")
+    assert contents(data) == contents(read_graph(graph, label="club"))
+    assert data.schema.table().set_index("column").details["weight"] == "edge weights are not used"
+
+
+def test_what_network_files_leave_unsaid_or_say_twice(tmp_path):
+    graph = nx.Graph([("a", "b")], node_default={"debt": 0.0})
+    graph.nodes["a"]["debt"] = 90.0
+    nx.write_graphml(graph, tmp_path / "g.graphml")
+    assert read_graph(tmp_path / "g.graphml").x.tolist() == [[90], [0]]
+    (tmp_path / "g.gml").write_text("graph [ node [ id 0 ] node [ id 1 ]" + " edge [ source 0 target 1 ]" * 2 + " ]")
+    assert read_graph(tmp_path / "g.gml").num_edges == 2
+    (tmp_path / "g.gexf").write_text("<gexf")
+    with pytest.raises(ValueError, match="cannot read it as gexf"):
+        read_graph(tmp_path / "g.gexf")
+
+
+def test_an_edge_of_weight_zero_is_none(read):
+    with pytest.warns(UserWarning, match="1 edges of weight 0"):
+        data = read("source,target,Weight\na,b,0.5\nb,c,0.0\n", None)
+    assert (data.node_ids, data.edge_index.tolist()) == (["a", "b", "c"], [[0, 1], [1, 0]])
+
+
+def test_the_id_is_the_column_that_the_edges_use(read):
+    with pytest.warns(UserWarning, match="the ids of 'new_id', not of 'id'"):
+        assert read("from,to\n0,1\n", "id,x,new_id\n77,5,1\n88,6,0\n").node_ids == ["1", "0"]
+    assert read("from,to\na,b\n", "account,x\nb,5\na,6\n").node_ids == ["b", "a"]
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
         ({"edges": EDGES + "7,07\n"}, "line 5 has an edge to '07', which the node table lacks"),
         ({"edges": EDGES + "7,\n"}, "line 5 has an edge with only one end"),
-        ({"edges": "007,7\n7,NA\n"}, "no header line with the columns source and target"),
+        ({"edges": "citing,cited\nann,bob\n", "nodes": None}, "may be a header or an edge"),
+        ({"edges": "time,citing,cited\n1,7,7\n2,7,7\n"}, "no columns source and target, but time, citing"),
+        ({"edges": "7,NA\nfrom,to\n7,007\n", "nodes": None}, "looks like an edge, but stands above"),
+        ({"edges": "".join(f"n{i} pp n{i + 1}\n" for i in range(30)), "nodes": None}, "'column 1', 'column 3'"),
+        ({"edges": EDGES.replace("7,NA", '"7,NA')}, "line 3 opens a quote"),
+        ({"edges": 'source,target,note\n7,NA,"5\n7,007,x\n007,NA,6"\n'}, "line 2 opens a quote"),
+        ({"edges": "source,target\n1.23457E+11,5\n", "nodes": None}, "a spreadsheet has rounded"),
+        ({"nodes": NODES.partition("\n")[2]}, "header=False"),
         ({"edges": ""}, "it is empty"),
         ({"nodes": NODES + "7,1,red,no\n"}, "line 7 repeats the id '7'"),
         ({"nodes": NODES.replace(".", ",")}, "line 2 has 5 values, but the header has 4"),
@@ -113,10 +185,13 @@ def test_gephi_pandas_and_networkx(read):
         ({"nodes": NODES.replace("colour", "SIZE")}, "two columns are called"),
         ({"nodes": NODES.encode("cp1252")}, "not utf-8-sig text"),
         ({"nodes": NODES + "Total,10,,\n"}, "line 7 looks like a row of totals"),
-        ({"edges": "source,target", "nodes": "id,x\na,12%\nb,5%\n"}, "'12%' .* is no number"),
+        ({"edges": "source,target", "nodes": "id,x\na,<5\nb,7\nc,8\n"}, "'<5' .* is no number"),
+        ({"edges": "source;target", "nodes": "id;x\na;12.500\nb;950\n"}, "decimal point or a thousands separator"),
+        ({"edges": "source,target", "nodes": "id,x\na,2024-01-31\nb,2024-02-31\n"}, "'2024-02-31' .* is no date"),
+        ({"edges": "source,target", "nodes": "id,split\na,train\nb,tset\n"}, "'tset' .* is none of train"),
         ({"label": "labl"}, "Did you mean 'label'"),
         ({"features": ["label"]}, "cannot also be a feature"),
-        ({"nodes": "Id,Label\n" + "".join(f"{i},n{i}\n" for i in range(30))}, "Gephi's Label is only"),
+        ({"nodes": NODES + "".join(f"n{i},1,red,n{i}\n" for i in range(30)), "label": "label"}, "names rather than"),
     ],
 )
 def test_an_ambiguous_or_broken_file_names_the_cause(files, cause, read):
@@ -138,6 +213,7 @@ def test_options_settle_what_a_file_leaves_open(read):
     st.sampled_from(",;\t"),
 )
 def test_any_text_survives_as_an_id(tmp_path_factory, ids, separator):
+    assume(not any("\n" in text and separator in text for text in ids))  # that may be rows after a stray quote
     folder = tmp_path_factory.mktemp("ids")
     pd.DataFrame({"source": ids, "target": ids[::-1]}).to_csv(folder / "e", sep=separator, index=False)
     pd.DataFrame({"id": ids, "x": 1}).to_csv(folder / "n", sep=separator, index=False)
@@ -219,15 +295,22 @@ def test_diagnose_never_reads_a_test_label():
     assert repr(drfkit.diagnose(data, (2,), 3)) == repr(drfkit.diagnose(other, (2,), 3))
 
 
-def test_the_example_never_overwrites_someones_predictions(tmp_path):
-    for name, table in zip(("e.csv", "n.csv"), example_tables(), strict=True):
-        table.to_csv(tmp_path / name, index=False)
-    plan = plans.your_graph(tmp_path / "e.csv", tmp_path / "n.csv", out=tmp_path, overrides="epochs=2", tag="", seeds=0)
-    mine = plans.your_graph(tmp_path / "e.csv", tmp_path / "n.csv", out=tmp_path)
-    assert plans.your_graph(out=tmp_path).folder == mine.folder
-    views.save(mine, drfkit.search(plan.data, **plan.search))
-    assert len(pd.read_csv(mine.folder / "predictions.csv")) == 120
-    assert plans.your_graph(out=tmp_path).folder != mine.folder
+def test_diagnose_draws_a_bounded_part_of_a_long_path(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(diagnosis.figures, "diagnosis", lambda graph, *rest: drawn.append(graph))
+    monkeypatch.setattr(diagnosis, "EDGE_VISITS", 0)
+    path = Data(edge_index=torch.stack([torch.arange(449), torch.arange(1, 450)]), num_nodes=450)
+    assert drfkit.diagnose(path).pairs.iloc[0].tolist()[:3] == [0, 449, 449]
+    assert len(drawn[0]) == diagnosis.DRAWN
+    assert {0, 449} <= set(drawn[0])
+
+
+def test_diagnose_takes_the_quarters_of_a_quantity_for_classes():
+    path = Data(
+        edge_index=torch.stack([torch.arange(39), torch.arange(1, 40)]), y=torch.arange(40) ** 2 / 7, num_nodes=40
+    )
+    report = drfkit.diagnose(path, depths=())
+    assert (report.summary.classes[0], report.homophily.homophily[0]) == (4, pytest.approx(36 / 39))
 
 
 def test_text_in_a_csv_is_never_a_formula():

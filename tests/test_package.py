@@ -16,7 +16,7 @@ PACKAGE, RELEASED = Path(drfkit.__file__).parent, Path(__file__).with_name("rele
 LAYERS = [
     {"kernels", "locations"},
     {"checks", "storage", "graphs", "rewiring", "encodings", "shells", "metrics"},
-    *({name} for name in ("datasets", "models", "training", "nas", "runs", "plans", "reporting")),
+    *({name} for name in ("datasets", "own", "models", "training", "nas", "runs", "plans", "reporting")),
     {"launch", "cli", "__main__", "__init__"},
 ]
 

@@ -4,7 +4,7 @@ from .catalogue import CATALOGUE, canonical, load, missing_files, require, title
 from .generated import generate
 from .graph_set import GraphSet
 from .source import MissingData, Source
-from .splits import SPLITS, TEST, TRAIN, VAL, labels, split_nodes
+from .splits import SPLITS, TEST, TRAIN, VAL, split_nodes
 
 __all__ = [
     "CATALOGUE",
@@ -17,7 +17,6 @@ __all__ = [
     "Source",
     "canonical",
     "generate",
-    "labels",
     "load",
     "missing_files",
     "require",

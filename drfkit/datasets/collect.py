@@ -8,7 +8,6 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import checks
-from .columns import FEW
 from .graph_set import PARTS, GraphSet, flatten
 
 
@@ -42,23 +41,20 @@ def _target(y: Any) -> np.ndarray:
         raise ValueError(f"y must be the whole graph's class or targets, as one row, not {checks.describe(y)}.")
     if checks.integral(y) and y.dim() == 1 and len(y) > 1 and y.max() > 1:
         raise ValueError(f"y has {len(y)} class numbers. A set of graphs needs one label for each graph.")
-    return y.detach().cpu().double().numpy().reshape(1, -1)
+    y = y.detach().cpu()
+    return (y.double() if y.is_floating_point() else y.long()).numpy().reshape(1, -1)
 
 
-def _task_of(y: np.ndarray, integers: bool) -> str:
-    """Classes are integers, or a few whole numbers. Several columns of zeros and ones are multilabel."""
-    known = y[~np.isnan(y)]
-    if y.shape[1] > 1:
-        return "multilabel" if np.isin(known, (-1, 0, 1)).all() else "regression"
-    return "class" if integers or np.isin(known, range(-1, FEW)).all() else "regression"
+def collect(data: Any) -> GraphSet:
+    """A data set's own split is kept if it has `splits`, or OGB's `get_idx_split`.
 
-
-def collect(data: Any, regression: bool = False) -> GraphSet:
-    """A data set's own split is kept if it has `splits`, or OGB's `get_idx_split`."""
+    The task is "" if the data does not say it. y is then [graphs, targets], of integers if every graph's is.
+    """
     if isinstance(data, GraphSet) and data.task in ("nodes", "links"):
         raise ValueError(f"{data.name} labels {data.task}, but a search on a set of graphs needs a label a graph.")
-    if isinstance(data, GraphSet) and len(data) == data.len() and data._indices is None:
-        return GraphSet(data.name, data.task.replace("qm9", "regression"), data.version, data.tensors)
+    task = data.task.replace("qm9", "regression") if isinstance(data, GraphSet) else ""
+    if task and data._indices is None:
+        return GraphSet(data.name, task, data.version, data.tensors)
     if not hasattr(data, "__getitem__") or isinstance(data, str | dict | Tensor) or not len(data):
         raise ValueError(f"data must be a PyG Data object, or a data set or list of them, not {data!r:.60}.")
     graphs: list[dict[str, np.ndarray]] = []
@@ -66,7 +62,9 @@ def collect(data: Any, regression: bool = False) -> GraphSet:
         try:
             graph = data[number]
             graphs.append(fields_of(graph) | {"y": _target(graph.y)})
-            forms = [{name: (a.shape[1], a.dtype.kind) for name, a in graphs[i].items()} for i in (0, -1)]
+            forms = [
+                {name: (a.shape[1], name == "y" or a.dtype.kind) for name, a in graphs[i].items()} for i in (0, -1)
+            ]
             if odd := dict(forms[0].items() ^ forms[1].items()):
                 raise ValueError(f"Its {', '.join(odd)} differs from graph 0's in width, type or presence.")
         except ValueError as error:
@@ -75,10 +73,4 @@ def collect(data: Any, regression: bool = False) -> GraphSet:
     whole_ogb = hasattr(data, "get_idx_split") and getattr(data, "_indices", None) is None
     for name, members in (data.get_idx_split() if whole_ogb else getattr(data, "splits", {})).items():
         part[np.asarray(members)] = PARTS.index(name.replace("valid", "val"))
-    tensors = flatten(graphs, part)
-    task = "regression" if regression else _task_of(tensors["y"].numpy(), checks.integral(data[0].y))
-    if task == "class":
-        tensors["y"] = tensors["y"][:, 0].nan_to_num(-1).long()
-    elif task == "multilabel":
-        tensors["y"][tensors["y"] < 0] = torch.nan
-    return GraphSet("graphs", task, "", tensors)
+    return GraphSet("graphs", task, "", flatten(graphs, part))

@@ -56,8 +56,12 @@ class GraphSet(Dataset):
     "links" for the labelled pairs `edge_label_index`. `version` keys the cache; by default, the edges do.
     """
 
-    ids: list[str] | None = None  # of the user's own molecules
+    # Of the user's own molecules. A subset keeps its whole set's lists, which `indices()` points into.
+    ids: list[str] | None = None
+    smiles: list[str] | None = None  # canonical
+    scaffolds: list[str] | None = None
     class_names: list[str] | None = None
+    schema: Any = None
 
     def __init__(self, name: str, task: str, version: str, tensors: Tensors) -> None:
         super().__init__()

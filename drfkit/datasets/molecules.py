@@ -1,5 +1,8 @@
 """Molecules as graphs, with the nine atom features and three bond features of the Open Graph Benchmark."""
 
+import re
+from typing import Any
+
 import numpy as np
 
 ATOM_VALUES = (119, 5, 12, 12, 10, 6, 6, 2, 2)
@@ -7,13 +10,24 @@ BOND_VALUES = (5, 6, 2)
 HALOPERIDOL = "OC1(CCN(CCCC(=O)c2ccc(F)cc2)CC1)c1ccc(Cl)cc1"  # a long molecule, for pictures
 
 
+def parse_smiles(smiles: str) -> Any:
+    """An RDKit molecule. RDKit itself stops at a space, and takes the rest for a name; only CXSMILES may have one."""
+    from rdkit import Chem
+
+    molecule = None if re.search(r"\s[^\s|]", smiles.strip()) else Chem.MolFromSmiles(smiles)
+    if molecule is None or not molecule.GetNumAtoms():
+        raise ValueError(f"{smiles!r} is not a SMILES string that RDKit can read.")
+    return molecule
+
+
 def from_smiles(smiles: str) -> dict[str, np.ndarray]:
+    return from_molecule(parse_smiles(smiles))
+
+
+def from_molecule(molecule: Any) -> dict[str, np.ndarray]:
     """x, edge_index [edges, 2] and edge_attr. A value outside a feature's range takes its last number."""
     from rdkit import Chem
 
-    molecule = Chem.MolFromSmiles(smiles)
-    if molecule is None or not molecule.GetNumAtoms():
-        raise ValueError(f"{smiles!r} is not a SMILES string that RDKit can read.")
     hybrid, order = Chem.HybridizationType, Chem.BondType
     hybrids = {kind: i for i, kind in enumerate((hybrid.SP, hybrid.SP2, hybrid.SP3, hybrid.SP3D, hybrid.SP3D2))}
     orders = {kind: i for i, kind in enumerate((order.SINGLE, order.DOUBLE, order.TRIPLE, order.AROMATIC))}

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 
 from .. import checks, kernels
 from ..datasets import GraphSet
+from ..datasets.scaling import Scaling, scaled, scaling_of
 from .dropout import Dropout
 
 DEGREES = 64  # columns for a graph without features
@@ -36,15 +37,21 @@ def _width(columns: Columns) -> int:
     return columns if isinstance(columns, int) else sum(columns)
 
 
-def _encoded(values: Tensor | None, columns: Columns, name: str) -> Tensor:
-    """Numbers as they are, and categories one-hot. A category that training never had counts as none."""
+def _scaling(values: Tensor | None) -> Scaling | None:
+    if values is None or not values.numel() or not values.is_floating_point():
+        return None
+    return scaling_of(values.float(), every_column=False)
+
+
+def _encoded(values: Tensor | None, columns: Columns, name: str, scaling: Scaling | None = None) -> Tensor:
+    """Numbers scaled, and categories one-hot. A category that training never had counts as none."""
     numeric = isinstance(columns, int)
     count = columns if isinstance(columns, int) else len(columns)
     if values is None or values.size(1) != count or values.is_floating_point() != numeric:
         kind = "floating-point" if numeric else "integer"
         raise ValueError(f"The model takes {count} {kind} columns of {name}, not {checks.describe(values)}.")
     if numeric:
-        return values
+        return scaled(values, scaling)
     counts = values.new_tensor(columns)
     known = (values >= 0) & (values < counts)
     out = torch.zeros(len(values), _width(columns), device=values.device)
@@ -60,10 +67,13 @@ class Inputs:
 
     nodes: Columns
     edges: Columns
+    node_scaling: Scaling | None = None  # of badly scaled numbers
+    edge_scaling: Scaling | None = None
 
     @classmethod
     def of(cls, graphs: GraphSet) -> "Inputs":
-        return cls(*(_columns(graphs.tensors.get(name), name) for name in ("x", "edge_attr")))
+        x, edge_attr = graphs.tensors.get("x"), graphs.tensors.get("edge_attr")
+        return cls(_columns(x, "x"), _columns(edge_attr, "edge_attr"), _scaling(x), _scaling(edge_attr))
 
     @property
     def edge_width(self) -> int:
@@ -74,12 +84,12 @@ class Inputs:
         return (_width(self.nodes) or DEGREES) + self.edge_width
 
     def of_edges(self, batch: Data) -> Tensor:
-        return _encoded(batch.edge_attr, self.edges, "edge_attr")
+        return _encoded(batch.edge_attr, self.edges, "edge_attr", self.edge_scaling)
 
     def __call__(self, batch: Data) -> Tensor:
         n, receiver = len(batch.batch), batch.edge_index[1]
         if self.nodes:
-            x = _encoded(batch.x, self.nodes, "x")
+            x = _encoded(batch.x, self.nodes, "x", self.node_scaling)
         else:
             x = _encoded(receiver.bincount(minlength=n).clamp(max=DEGREES - 1).unsqueeze(1), [DEGREES], "degree")
         if not self.edges:

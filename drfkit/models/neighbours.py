@@ -12,15 +12,26 @@ from torch_geometric.utils import unbatch_edge_index
 
 from .. import checks, encodings, graphs, rewiring
 from ..kernels import Neighbourhoods
-from ..storage import cached
+from ..storage import cached, fingerprint
 from .registry import Registry
 
 ENCODING_WIDTH = 16
 DIFFUSION_NEIGHBOURS = 10
 
+_recent: dict[str, Tensor] = {}
+
+
+def _in_memory(function: Callable[..., Tensor], *args: Any) -> Tensor:
+    """`function(*args)`, kept for as long as one model needs, so that calling it again on a graph is quick."""
+    key = fingerprint(function.__name__, *args)
+    _recent[key] = value = _recent.pop(key) if key in _recent else function(*args)
+    if len(_recent) > len(NEIGHBOURS) + len(ENCODINGS):
+        del _recent[next(iter(_recent))]
+    return value
+
 
 class Unlabelled:
-    """What a neighbour mechanism may read: one graph, or with `batch` several. Results are cached if `remember`."""
+    """What a neighbour mechanism may read: one graph, or with `batch` several. With `remember`, results go to disk."""
 
     def __init__(
         self, x: Tensor, edge_index: Tensor, k: int | None = None, batch: Tensor | None = None, remember: bool = True
@@ -34,7 +45,9 @@ class Unlabelled:
 
     def derived(self, function: Callable[..., Tensor], *args: Any, batched: bool = True) -> Tensor:
         named = {"batch": self.batch} if batched and self.batch is not None else {}
-        return (cached(function, *args, **named) if self.remember else function(*args, **named)).to(self.x.device)
+        if self.remember:
+            return cached(function, *args, **named).to(self.x.device)
+        return (_in_memory(function, *args) if self.batch is None else function(*args, **named)).to(self.x.device)
 
     def of_edges(self, function: Callable[..., Tensor], *args: Any, batched: bool = True) -> Tensor:
         return self.derived(function, self.edge_index, len(self.x), *args, batched=batched)

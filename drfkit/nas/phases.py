@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import torch
 
-from ..datasets import TRAIN
 from ..kernels import Neighbourhoods
 from ..models.batch import Streams
 from ..models.controller import Controller
@@ -28,6 +27,7 @@ from .settings import GraphSearch, Search
 
 SEARCH, RETRAIN = range(2)  # each phase has its own random numbers
 BATCH_BYTES = 2**28
+TARGET_WIDTH = 16  # what propagates by default, if there are no class scores to
 NODES_AT_ONCE = 2**16  # of a set of graphs, while it is rewired
 
 T = TypeVar("T")
@@ -44,6 +44,8 @@ def _likeliest(controller: Controller, result: Fit, prefix: str = "") -> Archite
 
 class NodePhases:
     def __init__(self, task: NodeTask, settings: Search) -> None:
+        if task.kind != "class" and not settings.width:
+            settings = dataclasses.replace(settings, width=TARGET_WIDTH)
         self.task, self.settings, space = task, settings, settings.space
         self.graphs = neighbourhoods([Unlabelled(task.x, task.edge_index, settings.k)], space.neighbours, space.weights)
 
@@ -67,7 +69,7 @@ class NodePhases:
 
     def one_shot(self, layers: int) -> Iterator[Candidate]:
         """Train the weights and α together (Eq. 24 to 27), and take α's likeliest architecture at the best epoch."""
-        for seeds in self._batches(list(self.task.parts), self.task.classes):
+        for seeds in self._batches(list(self.task.parts), self.task.class_numbers):
             model = self._model(seeds, layers, self.settings.space, None)
             fits = fit(model, (self.task.x, self.graphs), self.task, seeds, self.settings, save="controller")
             for seed, result in zip(seeds, fits, strict=True):
@@ -77,8 +79,9 @@ class NodePhases:
         """Train each from scratch. Those of one seed start from the same encoder, so they compare fairly."""
         task, settings = self.task, self.settings
 
-        def kind(candidate: Candidate) -> tuple[int, int, bool]:
-            return task.classes(candidate.seed), len(candidate.architecture.layers), candidate.architecture.coupled
+        def kind(candidate: Candidate) -> Hashable:
+            seed, architecture = candidate
+            return task.class_numbers(seed), len(architecture.layers), architecture.coupled
 
         for batch in self._batches(candidates, kind):
             seeds, fixed = [seed for seed, _ in batch], [architecture for _, architecture in batch]
@@ -90,6 +93,8 @@ class NodePhases:
     def module(self, candidate: Candidate, result: Fit) -> MpnnDRF:
         shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
         shape["scaling"] = self.task.scaling
+        if self.task.kind == "regression":
+            shape["target_scaling"] = self.task.target_scaling(candidate.seed).tolist()
         model = MpnnDRF(candidate.architecture, self.task.x.size(1), len(result.scores), seed=candidate.seed, **shape)
         model.net.load_state_dict(result.state)
         return model
@@ -118,9 +123,7 @@ class GraphPhases:
         task, shape = self.task, {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
         inputs = dataclasses.asdict(self.inputs)
         model = GraphMpnnDRF(architecture, inputs, task.classes(seed), seed=seed, **shape, **supernet)
-        if task.kind == "regression":
-            y = task.y[task.parts[seed] == TRAIN]
-            model.centre[:], model.spread[:] = torch.from_numpy(np.stack([np.nanmean(y, 0), np.nanstd(y, 0)]))
+        model.centre[:], model.spread[:] = torch.from_numpy(task.target_scaling(seed))
         return model
 
     def _fit(self, seed: int, architecture: Architecture | None, space: Space, **supernet: Any) -> Fit:

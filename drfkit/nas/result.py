@@ -12,6 +12,7 @@ from .. import checks
 from ..datasets.graph_set import PARTS
 from ..models.mpnndrf import Saveable
 from ..models.space import Architecture
+from ..own.predictions import Answers
 from ..training.full_graph import CURVE, Fit
 from .phases import Candidate, GraphPhases, NodePhases
 
@@ -20,7 +21,8 @@ class SearchResult:
     """One trained model for each seed.
 
     `runs` has a row a seed. `test` is the `metric` at the epoch and architecture that validation chose. `peak_test`
-    is that architecture's best test score in any epoch: it flatters, and is there to compare with the paper.
+    is that architecture's best test score in any epoch: it flatters, and is there to compare with the paper. A column
+    such as `test_roc_auc` has that same model's test score by another metric.
     `candidates` has a row for each architecture that was retrained, with what validation saw of it.
     """
 
@@ -37,6 +39,7 @@ class SearchResult:
         self.runs = pd.DataFrame(
             {"seed": seed, "layers": len(architecture.layers), "architecture": str(architecture)}
             | {"val": fit["val"], "test": fit["test"], "peak_test": fit.peak_test, "majority": task.majority(seed)}
+            | {f"test_{other}": task.test_score(other, seed, fit.scores) for other in task.shown_metrics()[1:]}
             for seed, (architecture, fit) in self._chosen.items()
         )
 
@@ -54,43 +57,30 @@ class SearchResult:
         curve = self.fit(seed).curve
         return pd.DataFrame(curve, columns=CURVE, index=pd.RangeIndex(1, len(curve) + 1, name="epoch"))
 
+    def _scores(self, seed: int | None) -> tuple[Answers, Tensor]:
+        return self.task.answers(self._seed(seed)), torch.from_numpy(self.fit(seed).scores).T
+
     def predict_proba(self, seed: int | None = None) -> Tensor:
-        """[n, classes], for every node of the graph or every graph of the set."""
-        if self.task.kind == "regression":
-            raise ValueError("A regression has no probabilities. Use predict().")
-        scores = torch.from_numpy(self.fit(seed).scores).T
-        return scores.softmax(1) if self.task.kind == "class" else scores.sigmoid()
+        """[n, classes] or [n, targets], for every node of the graph or every graph of the set."""
+        answers, scores = self._scores(seed)
+        return answers.probabilities(answers.by_class_number(scores))
 
     def predict(self, seed: int | None = None) -> Tensor:
         """A class for every node or graph, [n]. A regression or multilabel task gives [n, targets]."""
-        scores, kind = torch.tensor(self.fit(seed).scores).T, self.task.kind
-        return scores.argmax(1) if kind == "class" else scores if kind == "regression" else (scores > 0).long()
+        answers, scores = self._scores(seed)
+        return answers.predict(scores)
 
     def predictions(self, seed: int | None = None) -> pd.DataFrame:
         """A row for each node or graph: its id, the prediction, the known label, its part, and each probability."""
-        task, predicted = self.task, self.predict(seed).numpy()
-        table: dict[str, Any] = {"id": task.ids or range(len(predicted))}
-        part = {"part": np.array([*PARTS, ""])[task.parts[self._seed(seed)]]}
-        if task.kind != "class":
-            several = [f" {column}" * (predicted.shape[1] > 1) for column in range(predicted.shape[1])]
-            for name, values in (("predicted", predicted), ("label", task.y)):
-                table |= {name + suffix: column for suffix, column in zip(several, values.T, strict=True)}
-            return pd.DataFrame(table | part)
-        names = task.names.get("classes") or range(task.y.max() + 1)
-        words = np.array([*names, ""], object)
-        shares = {
-            f"p({name})": own
-            for name, own in zip(names, self.predict_proba(seed).T.double().numpy().round(6), strict=False)
-        }
-        return pd.DataFrame(
-            table | {"predicted": words[predicted], "label": words[task.y.clip(min=-1)]} | part | shares
-        )
+        (answers, scores), task = self._scores(seed), self.task
+        part = np.array([*PARTS, ""])[task.parts[self._seed(seed)]]
+        return answers.table(scores, task.ids, task.names.get("classes"), task.schema, task.targets, part=part)
 
     def model_of(self, seed: int | None = None) -> Saveable:
         """A run's trained module, on the CPU and in evaluation mode."""
         architecture, fit = self._chosen[seed := self._seed(seed)]
         model = self._phases.module(Candidate(seed, architecture), fit)
-        model.names = dict(self.task.names)
+        model.names, model.schema, model.answers = dict(self.task.names), self.task.schema, self.task.answers(seed)
         return model.eval()
 
     @property

@@ -26,6 +26,7 @@ def search(
     layers: int | Iterable[int] = Search.layers,
     *,
     split: str | Mapping[str, Any] | None = None,
+    metric: str | None = None,
     strategy: str = Search.strategy,
     space: Space | Mapping[str, Any] | None = None,
     architecture: Architecture | str | None = None,
@@ -35,17 +36,21 @@ def search(
 ) -> SearchResult:
     """Search MpnnDRF's space once for each seed, to label the nodes of one graph or the graphs of a set.
 
-    data:          a Data with x [n, F], edge_index (read as undirected) and y [n], negative where unlabelled;
-                   or a PyG data set or list of graphs, each with its own y and perhaps x and edge_attr
+    data:          a Data with x [n, F], edge_index (read as undirected) and y; or a PyG data set or list of graphs,
+                   each with its own y and perhaps x and edge_attr. y holds classes, a quantity, or several targets.
+                   NaN, or a negative class, means unlabelled
     layers:        the depth, or several for validation to choose among
-    split:         "stratified", "quota", "folds" or "given"; by default the given one if there is one, else stratified
+    split:         "stratified", "quota", "folds", "given", or each part's numbers; for molecules also "scaffold".
+                   By default the given one if there is one, else by scaffold for molecules, else stratified
+    metric:        for classes accuracy, roc_auc, ap or macro_f1; for several yes-or-no targets ap, roc_auc or
+                   macro_f1; for a regression mae or rmse, either of which also asks for one. The first is the default
     strategy:      "paper" searches once at each depth and retrains the result; "shortlist" also retrains a few
                    standard members of the space; "standard" and "random" are controls that search nothing
     space:         a `Space`, or a dict of the dimensions to restrict
     architecture:  train just this one, as in "first_order/sys_norm/sum/none x4 -> gpr"
     checkpoints:   on a set of graphs, a folder from which the same call resumes
     settings:      epochs and patience (per phase), lr, weight_decay, hidden, dropout, width, k, tau;
-                   on a set of graphs also batch and metric
+                   on a set of graphs also batch
 
     Validation makes every choice. On one kind of CPU, a seed's result does not depend on the other seeds.
     """
@@ -54,6 +59,7 @@ def search(
     kind = Search if isinstance(data, Data) else GraphSearch
     legal = [field.name for field in fields(kind)]
     named: dict[str, Any] = {"strategy": strategy, "layers": layers, "space": space, "architecture": architecture}
+    named |= {"metric": metric} if kind is GraphSearch else {}
     config = kind(**named, **{checks.known("setting", name, legal): value for name, value in settings.items()})
     if isinstance(config, GraphSearch):
         return _search(
@@ -61,7 +67,7 @@ def search(
                 GraphTask(data, split, seeds, device, config.metric), config, Path(checkpoints) if checkpoints else None
             )
         )
-    return _search(NodePhases(NodeTask(data, split, seeds, device), config))  # type: ignore[arg-type]
+    return _search(NodePhases(NodeTask(data, split, seeds, device, metric), config))
 
 
 def _candidates(phases: NodePhases | GraphPhases) -> dict[int, dict[Architecture, Origin]]:
@@ -86,7 +92,7 @@ def _search(phases: NodePhases | GraphPhases) -> SearchResult:
     for seed, own in origins.items():
         fits, validated = {a: trained[Candidate(seed, a)] for a in own}, np.flatnonzero(task.parts[seed] == VAL)
         if phases.settings.by_merit and task.metric == "accuracy":
-            best = choose(fits, own, validated, task.y[validated])
+            best = choose(fits, own, validated, task.truth(seed)[validated])
         else:
             best = max(fits.items(), key=lambda item: item[1].rank)[0]
         chosen[seed] = best, fits[best]

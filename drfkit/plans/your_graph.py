@@ -2,21 +2,31 @@
 
 import dataclasses
 import functools
+import re
+import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from torch_geometric.data import Data
 
+from .. import checks
 from ..datasets import GraphSet, generate
-from ..datasets.own import read_graph
+from ..datasets.splits import MOLECULE_SPLITS
 from ..nas.settings import GraphSearch, Search
+from ..own.read import read_graph
+from ..storage import fingerprint
+from ..training.graph_task import GraphTask
+from ..training.scores import METRICS
+from ..training.task import NodeTask
 from .plan import Plan
 from .request import Request, items
 from .searches import Searches
 
 MARK = "source.txt"  # in the folder of a report on the user's own files
 RUNS = 5
+USUAL_METRICS = {"regression": "rmse", "multilabel": "roc_auc"}  # as MoleculeNet reports them
 
 
 def example_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -30,20 +40,63 @@ def example_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
     return pd.DataFrame(ids[pairs[pairs[:, 0] < pairs[:, 1]]], columns=["source", "target"]), pd.DataFrame(nodes)
 
 
+def _word(text: str) -> str:
+    return re.sub(r"\W+", "_", text).strip("_")[:30]
+
+
 @dataclasses.dataclass(frozen=True)
 class OwnPlan(Plan):
     files: dict[str, Any] = dataclasses.field(default_factory=dict)  # the arguments of `read_graph`
+    split: str | None = None  # one that is drawn; a column is among the `files`
+    metric: str | None = None
+    warnings: list[str] = dataclasses.field(default_factory=list)  # of reading and splitting, for the report
+
+    @property
+    def folder(self) -> Path:
+        """Each input has its own: other files, labels, split or metric never replace a report."""
+        if not self.files:
+            return super().folder
+        paths = [Path(self.files[name]).expanduser().resolve() for name in ("edges", "nodes") if name in self.files]
+        labels, split = self.files.get("label", []), self.split or self.files.get("split")
+        key = fingerprint(*map(str, paths), labels, split, self.metric)[:6]
+        words = [_word(paths[0].name.partition(".")[0]), *map(_word, labels[:1]), key]
+        return super().folder.with_name("-".join([super().folder.name, *filter(None, words)]))
 
     @functools.cached_property
     def data(self) -> Data | GraphSet:
         return read_graph(**self.files) if self.files else read_graph(*example_tables())
 
     @property
+    def labelled(self) -> bool:
+        return bool(self.data.schema.targets)
+
+    @property
     def search(self) -> dict[str, Any]:
         """The arguments of `drfkit.search`."""
         kind, budget = Search if isinstance(self.data, Data) else GraphSearch, {} if self.files else {"epochs": 60}
-        seeds = self.request.seeds or tuple(range(RUNS if self.files else 3))
-        return Searches(kind, self.request.overrides, budget)() | {"seeds": seeds, "device": self.request.device}
+        return Searches(kind, self.request.overrides, budget)() | {
+            "seeds": self.request.seeds or tuple(range(RUNS if self.files else 3)),
+            "device": self.request.device,
+            "split": "stratified" if self.split == "random" else self.split,
+            "metric": self.metric or USUAL_METRICS.get(self.data.schema.kind),
+        }
+
+    def check(self) -> None:
+        """Read the files, and refuse what the search would refuse, before any time goes into the diagnosis."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            arguments, of_nodes = self.search, isinstance(self.data, Data)
+            if self.labelled or not of_nodes or self.split or self.metric:
+                asked = {name: arguments[name] for name in ("split", "seeds", "device", "metric")}
+                (NodeTask if of_nodes else GraphTask)(self.data, **asked)
+        self.warnings[:] = dict.fromkeys(str(entry.message) for entry in caught if entry.category is UserWarning)
+
+
+def _columns(value: Any) -> list[str]:
+    """A column's name may end in a bracket, as "logS [mol/l]" does."""
+    if isinstance(value, list | tuple):
+        return list(map(str, value))
+    return items(value if str(value).startswith("[") else str(value).split(","))
 
 
 def your_graph(
@@ -56,17 +109,27 @@ def your_graph(
     categorical: Any = None,
     decimal: Any = None,
     encoding: Any = None,
+    split: Any = None,
+    metric: Any = None,
+    ignore: Any = None,
+    numeric: Any = None,
+    header: Any = True,
     **parameters: Any,
 ) -> OwnPlan:
-    request = Request.parse(**parameters)
-    texts = {"edges": edges, "nodes": nodes, "label": label, "id": id, "decimal": decimal, "encoding": encoding}
-    lists = {"ends": ends, "features": features, "categorical": categorical}
+    request, drawn = Request.parse(**parameters), str(split).lower() if str(split).lower() in MOLECULE_SPLITS else None
+    texts = {"edges": edges, "nodes": nodes, "id": id, "decimal": decimal, "encoding": encoding}
+    texts |= {} if drawn else {"split": split}
+    lists = {"label": label, "ends": ends, "features": features, "ignore": ignore}
+    lists |= {"categorical": categorical, "numeric": numeric}
     files: dict[str, Any] = {name: str(value) for name, value in texts.items() if value is not None}
-    files |= {name: items(value) for name, value in lists.items() if value is not None}
+    files |= {name: _columns(value) for name, value in lists.items() if value is not None}
+    if checks.known("value for header", header, ("true", "false")) == "false":
+        files["header"] = False
     if files and edges is None:
         raise ValueError(f"{next(iter(files))} needs edges, the path of the edge table.")
-    plan = OwnPlan("your_graph", request, [], "Your files." if files else "A generated example.", files)
-    if not files and (plan.folder / MARK).exists():  # the example never overwrites someone's predictions
+    metric = metric and checks.known("metric", metric, METRICS)
+    plan = OwnPlan("your_graph", request, [], "Your files." if files else "A generated example.", files, drawn, metric)
+    if not files and (plan.folder / MARK).exists():  # the example never replaces someone's predictions
         plan = dataclasses.replace(plan, request=dataclasses.replace(request, tag=f"{request.tag}example"))
-    plan.search  # noqa: B018  (reads the files and checks the overrides, before any kernel starts)
+    plan.check()
     return plan

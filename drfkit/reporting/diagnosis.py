@@ -15,21 +15,26 @@ from scipy.sparse.csgraph import connected_components, shortest_path
 from torch_geometric.data import Data
 
 from .. import checks, graphs, metrics
-from ..datasets import labels
+from ..datasets.scaling import scaled_features
+from ..datasets.targets import as_targets, kind_of_labels, labels_of_nodes
 from ..models.neighbours import REWIRINGS, Unlabelled, apply_rewiring
+from ..own.schema import Schema
 from ..runs import node_methods
 from ..training.full_graph import Training
-from ..training.task import standardised
 from . import figures
 
 SOURCES, HOPS, WORST = 64, 10, 5
 ALL_PAIRS_UP_TO = 3000
 EDGE_VISITS = 2 * 10**6  # bounds the work on betweenness
-DRAWN = 300
+DRAWN, PATH_END = 300, 50  # nodes
 INFLUENCE_SAMPLES = 32
+QUARTERS = ("lowest quarter", "second quarter", "third quarter", "highest quarter")
 
 CAPTIONS = {
-    "summary": ("The graph", "Edges are read as undirected."),
+    "summary": (
+        "The graph",
+        "Edges are read as undirected. Here and below, a quantity's four quarters are its classes.",
+    ),
     "homophily": (
         "Homophily under each rewiring",
         "The share of neighbours in a node's own class. Far from chance, on either side, they are informative.",
@@ -83,6 +88,24 @@ class Diagnosis:
         return "\n".join(parts)
 
 
+def _classes(data: Data) -> tuple[np.ndarray, list[str]]:
+    """Classes from 0, or -1, and their names. Of several targets it takes the first, and of a quantity quarters."""
+    y = np.full(data.num_nodes, -1)
+    if data.y is None:
+        return y, []
+    labels, schema, untested = labels_of_nodes(data), Schema.of(data), np.ones(len(y), bool)
+    if "test_mask" in data:
+        untested = ~data.test_mask.cpu().numpy().reshape(len(y), -1)[:, 0].astype(bool)
+    kind = (schema and schema.kind_of(labels)) or kind_of_labels(labels[untested])
+    values = as_targets(labels[untested], kind).reshape(-1, labels.shape[1])[:, 0]
+    known = ~np.isnan(values) if kind == "regression" else values >= 0
+    if kind == "regression" and known.any():
+        values = np.searchsorted(np.quantile(values[known], [0.25, 0.5, 0.75]), values)
+    numbers, y[np.flatnonzero(untested)[known]] = np.unique(values[known].astype(int), return_inverse=True)
+    words = QUARTERS if kind == "regression" else getattr(data, "class_names", ())
+    return y, [words[number] if number < len(words) else str(number) for number in numbers]
+
+
 def _homophily(graph: Unlabelled, y: np.ndarray) -> pd.DataFrame:
     sizes, rows = np.bincount(y[y >= 0]), []
     chance = (sizes * (sizes - 1)).sum() / (sizes.sum() * (sizes.sum() - 1)) if sizes.sum() > 1 else np.nan
@@ -132,7 +155,7 @@ def _busiest(graph: nx.Graph) -> dict[tuple[int, int], float]:
 def _around(graph: nx.Graph, seeds: list[int]) -> nx.Graph:
     """The nodes nearest to the seeds, which in a small, connected graph are all."""
     nearest = (node for layer in nx.bfs_layers(graph, seeds or [0]) for node in layer)
-    return graph.subgraph(node for node, _ in zip(nearest, range(max(DRAWN, len(set(seeds)))), strict=False))
+    return graph.subgraph(node for node, _ in zip(nearest, range(DRAWN), strict=False))
 
 
 def _depths(data: Data, depths: tuple[int, ...], epochs: int) -> pd.DataFrame:
@@ -153,11 +176,9 @@ def diagnose(data: Data, depths: tuple[int, ...] = (1, 2, 4, 8), epochs: int = 1
     if not isinstance(data, Data):
         raise ValueError(f"diagnose takes one PyG Data object, not {type(data).__name__}.")
     n = checks.whole("The number of nodes", data.num_nodes)
-    x, edge_index = torch.ones(n, 1) if data.x is None else standardised(data)[0].cpu(), data.edge_index
+    x, edge_index = torch.ones(n, 1) if data.x is None else scaled_features(data)[0].cpu(), data.edge_index
     graph = Unlabelled(checks.features(x), checks.edges(edge_index, n).cpu())
-    y = labels(data).copy() if data.y is not None and (data.y >= 0).any() else np.full(n, -1)
-    if "test_mask" in data:
-        y[data.test_mask.cpu().numpy().reshape(n, -1)[:, 0].astype(bool)] = -1
+    y, names = _classes(data)
     ids, a = data.node_ids if "node_ids" in data else range(n), graphs.adjacency(graph.edge_index, n)
 
     sources = np.random.default_rng(0).permutation(n)[:SOURCES]
@@ -176,8 +197,9 @@ def diagnose(data: Data, depths: tuple[int, ...] = (1, 2, 4, 8), epochs: int = 1
     hidden = Data(x=x, edge_index=graph.edge_index, y=torch.from_numpy(y))
     growth = _growth(hops, sources, y)
     depth = _depths(hidden, checks.wholes("depths", depths) if trainable else (), epochs)
-    shown = _around(network, [node for nodes in (*edges, *paths) for node in nodes])
-    names = data.class_names if "class_names" in data else [str(label) for label in range(len(sizes))]
+    # Laying out is quadratic in the nodes, so of a long path only both ends are drawn.
+    drawn = [path if len(path) <= 2 * PATH_END else path[:PATH_END] + path[-PATH_END:] for path in paths[:1]]
+    shown = _around(network, [node for nodes in (*edges, *drawn) for node in nodes])
     return Diagnosis(
         pd.DataFrame([counts]),
         _homophily(graph, y),
@@ -188,5 +210,5 @@ def diagnose(data: Data, depths: tuple[int, ...] = (1, 2, 4, 8), epochs: int = 1
         ),
         pd.DataFrame([(ids[u], ids[v], load[u, v]) for u, v in edges], columns=["node", "other", "betweenness"]),
         depth,
-        figures.diagnosis(shown, y, ids, names, edges, paths[:1], growth, depth),
+        figures.diagnosis(shown, y, ids, names, edges, drawn, growth, depth),
     )

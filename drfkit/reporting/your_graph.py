@@ -1,70 +1,207 @@
 """The search against simple models on the user's data, and the files that they take away."""
 
+import shutil
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
+from ..datasets import GraphSet
 from ..models.classifiers import Classifier
+from ..models.mpnndrf import MpnnDRF
+from ..models.settings import GraphSettings
 from ..nas.result import SearchResult
+from ..own.read import read_graph
+from ..own.schema import Schema
 from ..plans.your_graph import MARK, OwnPlan
 from ..storage import write_text
+from ..training import forest
 from ..training.baseline import tune_baseline
 from ..training.full_graph import Training
 from ..training.graph_task import GraphTraining
+from ..training.scores import OFFERED
 from . import tables
+from .report import Report
 from .verdicts import paired_difference
 
-SEARCH = "MpnnDRF search"
+SEARCH, CONSTANT, FOREST = "MpnnDRF search", "One answer for all", "Random forest on Morgan fingerprints"
+MLP, MLP_ON_STRUCTURE = "MLP", "MLP on features from the edges"
 
 
-def _rival(name: str, result: SearchResult, seed: int, of_nodes: bool) -> float:
+class OwnReport(Report):
+    """It is written beside its folder, and takes that folder's place only once it is whole."""
+
+    plan: OwnPlan
+
+    def __init__(self, plan: OwnPlan, title: str) -> None:
+        super().__init__(plan, title)
+        self.folder = plan.folder.with_name(f".{plan.folder.name}.unfinished")
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def remark(self, text: str) -> None:
+        """A paragraph that the command line shows too."""
+        print(text, flush=True)
+        self.parts.append(tables.escape(text))
+
+    def reading(self) -> None:
+        """Name the files, and say how they were read."""
+        plan, schema = self.plan, self.plan.data.schema
+        source = [
+            f"{name}: {', '.join(value) if isinstance(value, list) else value}" for name, value in plan.files.items()
+        ]
+        if source:
+            write_text(self.folder / MARK, "\n".join(source) + "\n")
+            self.text("\n".join(f"- {tables.escape(line)}" for line in source))
+        self.table("schema", "How the files were read", tables.escape(describe(plan.data)), schema.table())
+        print(describe(plan.data), schema, sep="\n")
+        for warning in plan.warnings:
+            self.remark(f"Warning: {warning}")
+
+    def save(self, tally: Any = None) -> None:
+        if (self.folder / "model.pt").exists():
+            self.text(
+                "## Your files",
+                "[predictions.csv](predictions.csv) has every row. [model.pt](model.pt) holds no code, and scores new "
+                "files: `drfkit predict model.pt EDGES [NODES] --out FILE`.",
+            )
+        if self.folder != self.plan.folder:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            replaced = self.folder.with_suffix(".replaced")
+            shutil.rmtree(replaced, ignore_errors=True)
+            if self.plan.folder.exists():
+                self.plan.folder.rename(replaced)
+            self.folder = self.folder.rename(self.plan.folder)
+            shutil.rmtree(replaced, ignore_errors=True)
+        super().save()
+
+
+def describe(data: Data | GraphSet) -> str:
+    of_nodes = isinstance(data, Data)
+    y = data.y if isinstance(data, Data) else data.tensors["y"]
+    unlabelled = int((y.isnan().all(1) if y.is_floating_point() else y < 0).sum())
+    size = f"{len(y):,} nodes" if of_nodes else f"{len(y):,} molecules"
+    tasks = {
+        "class": "classification",
+        "multilabel": "several yes-or-no targets",
+        "regression": "regression",
+        "": "none",
+    }
+    return f"{size}, of which {unlabelled:,} have no label. The task: {tasks[data.schema.kind]}."
+
+
+class _InTargetUnits(Classifier):
+    """A regression's outputs start at the targets' own scale, as the search's do."""
+
+    def __init__(self, name: str, graphs: GraphSet, scaling: np.ndarray, settings: GraphSettings) -> None:
+        super().__init__(name, graphs, scaling.shape[1], settings)
+        self.scaling = torch.nn.Buffer(torch.from_numpy(scaling))
+
+    def forward(self, batch: Data) -> Tensor:
+        return super().forward(batch) * self.scaling[1] + self.scaling[0]
+
+
+def _rivals(data: Data | GraphSet, result: SearchResult) -> dict[str, Callable[[int], np.ndarray]]:
+    """Each gives a seed's scores, [outputs, n]."""
     task: Any = result.task
-    kind = Training if of_nodes else GraphTraining
+    kind = Training if isinstance(data, Data) else GraphTraining
     settings: Any = kind(**{key: getattr(result.settings, key) for key in vars(kind())})
-    if of_nodes:
-        return tune_baseline(name, task, seed, settings)[0]["test"]
-    return task.fit(
-        lambda own, how: Classifier(name, own, task.classes(seed), how), seed, settings.for_trainer(layers=3)
-    )["test"]
+
+    def network(name: str) -> Callable[[int], np.ndarray]:
+        if isinstance(data, Data):
+            return lambda seed: tune_baseline(name, task, seed, settings)[0].scores
+        return lambda seed: (
+            task.fit(
+                lambda graphs, how: _InTargetUnits(name, graphs, task.target_scaling(seed), how),
+                seed,
+                settings.for_trainer(layers=3),
+            ).scores
+        )
+
+    if isinstance(data, Data):
+        return {MLP_ON_STRUCTURE if data.schema.featureless else MLP: network("mlp"), "GCN": network("gcn")}
+    x = forest.fingerprints(data.smiles or [])
+    return {
+        FOREST: lambda seed: forest.forest_scores(task, x, seed),
+        "No edges": network("no_edges"),
+        "GCN": network("gcn"),
+    }
+
+
+def rival_scores(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
+    """A row for each model and seed, with its test scores on the search's own split."""
+    task, metrics = result.task, result.task.shown_metrics()
+    rows = [(CONSTANT, seed, *(task.majority(seed, metric) for metric in metrics)) for seed in task.parts]
+    for title, scores_of in (_rivals(plan.data, result) | {SEARCH: lambda seed: result.fit(seed).scores}).items():
+        for seed in task.parts:
+            scores = scores_of(seed)
+            rows.append((title, seed, *(task.test_score(metric, seed, scores) for metric in metrics)))
+    return pd.DataFrame(rows, columns=["model", "seed", *metrics])
+
+
+def _lead(scores: pd.DataFrame, metric: str, rival: str) -> tuple[float, float]:
+    """How much better the search is, and the half-width of its 95% interval."""
+    by_seed = scores.pivot(index="seed", columns="model", values=metric)
+    difference, interval, _ = paired_difference(by_seed[SEARCH], by_seed[rival])
+    return -difference if metric in OFFERED["regression"] else difference, interval
+
+
+def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
+    """What the comparison says, against the one rival that answers the user's question."""
+    means = scores.groupby("model")[metric].mean()
+    if np.isnan(means[SEARCH]):
+        return f"There is no test {metric}: the test part is empty, or has only one class."
+    if schema.rows == "molecules":
+        rival, ahead, behind = FOREST, "A graph network pays off here.", "The forest serves you at least as well."
+    elif schema.featureless:  # a tie with the MLP says nothing
+        rival, ahead = CONSTANT, "The edges alone carry information on the label."
+        behind = "The edges alone do not tell the label: add features."
+    else:
+        rival, ahead, behind = MLP, "The edges add to the features.", "The edges add little to the features."
+    lead, interval = _lead(scores, metric, rival)
+    verdict = behind if lead <= 0 else ahead if lead > interval else "It takes more seeds to tell that lead from luck."
+    context = (
+        "This graph has no features, so every model here, the MLP too, learns from the edges. " * schema.featureless
+    )
+    return f"{context}The search's test {metric} is {means[SEARCH]:.3f}. {rival}: {means[rival]:.3f}. {verdict}"
 
 
 def against_rivals(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
-    """Test scores on the search's own splits, and the search's paired lead over each."""
-    of_nodes, runs = isinstance(plan.data, Data), result.runs.set_index("seed")
-    rivals = {"MLP": "mlp", "GCN": "gcn"} if of_nodes else {"No edges": "no_edges", "GCN": "gcn"}
-    scores = {"One answer for all": runs.majority}
-    for title, name in rivals.items():
-        scores[title] = pd.Series({seed: _rival(name, result, seed, of_nodes) for seed in runs.index})
-    rows = []
-    for title, own in (scores | {SEARCH: runs.test}).items():
-        lead, interval, _ = paired_difference(runs.test, own)
-        gap = "" if title == SEARCH else f"{lead:+.3f}" + f" ± {interval:.3f}" * (len(own) > 1)
-        rows.append((title, f"{own.mean():.3f}" + f" ± {own.std():.3f}" * (len(own) > 1), gap))
-    return pd.DataFrame(rows, columns=["Model", f"Test {result.metric}", "The search less this, ± 95% interval"])
+    """Each model's test scores, and the search's paired lead over it. `attrs["advice"]` says what follows."""
+
+    def text(value: str, margin: float) -> str:
+        return value + ("" if np.isnan(margin) else f" ± {margin:.3f}")
+
+    scores, metric, rows = rival_scores(plan, result), result.metric, []
+    for model, runs in scores.groupby("model", sort=False):
+        lead, interval = _lead(scores, metric, model)
+        row = {f"Test {name}": text(f"{runs[name].mean():.3f}", runs[name].std()) for name in scores.columns[2:]}
+        ahead = "" if model == SEARCH else text(f"{lead:+.3f}", interval)
+        rows.append({"Model": model, **row, f"The search's lead in {metric}, ± 95% interval": ahead})
+    table = pd.DataFrame(rows)
+    table.attrs["advice"] = advice(scores, metric, plan.data.schema)
+    return table
 
 
-def save(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
+def save(report: Report, result: SearchResult) -> pd.DataFrame:
     """Write predictions.csv and model.pt, both of the first seed's run, and return the predictions."""
-    if plan.files:
-        write_text(plan.folder / MARK, "".join(f"{name}: {value}\n" for name, value in plan.files.items()))
     predictions = result.predictions()
-    write_text(plan.folder / "predictions.csv", tables.csv(predictions))
-    result.model.save(plan.folder / "model.pt")
+    write_text(report.folder / "predictions.csv", tables.csv(predictions))
+    result.model.save(report.folder / "model.pt")
     return predictions
 
 
-def describe(data: Any) -> str:
-    """What was read, so that a misread column shows at once."""
-    if not isinstance(data, Data):
-        return f"{len(data):,} molecules. " + (
-            f"Classes: {', '.join(data.class_names)}." if data.class_names else "A regression."
-        )
-    columns = list(
-        dict.fromkeys(name.partition(" = ")[0] + " (categories)" * (" = " in name) for name in data.feature_names)
-    )
-    more = f", and {len(columns) - 12} more" * (len(columns) > 12)
-    return (
-        f"{data.num_nodes:,} nodes, of which {int((data.y < 0).sum()):,} have no label.\n"
-        f"Classes: {', '.join(data.class_names)}.\nFeatures: {', '.join(columns[:12])}{more}."
-    )
+def predict(model_file: Path, edges: Path, nodes: Path | None, out: Path, **options: Any) -> pd.DataFrame:
+    """Score new files with a saved model, and write the predictions as CSV. `options` are those of `read_graph`."""
+    if out.exists() and any(out.samefile(file) for file in (model_file, edges, nodes) if file and file.exists()):
+        raise ValueError(f"{out} is one of the inputs, which the predictions would replace. Name another file.")
+    if out.is_dir():
+        raise ValueError(f"out must be a file, but {out} is a folder.")
+    model = MpnnDRF.load(model_file)
+    predictions = model.predictions(read_graph(edges, nodes, like=model, **options))
+    write_text(out, tables.csv(predictions))
+    return predictions

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from .. import checks, kernels
 from ..models.batch import Batch
-from .ledgers import CURVE, TEST_ACCURACY, Labels, Ledger, ResidentLedger
+from .ledgers import CURVE, TEST_SCORE, Labels, Ledger, ResidentLedger
+from .node_targets import NodeTargets
 from .replay import replayed
 from .task import NodeTask
 
@@ -48,7 +49,7 @@ class Fit:
     curve: np.ndarray  # [epochs, CURVE]
     best: int  # a row of the curve
     state: dict[str, Tensor]  # as a batch of one run
-    scores: np.ndarray  # [classes, n]
+    scores: np.ndarray  # [outputs, n]
     sign: int = 1  # -1 if a lower score is better
 
     def __getitem__(self, column: str) -> float:
@@ -61,7 +62,7 @@ class Fit:
 
     @property
     def peak_test(self) -> float:
-        return self.sign * float((self.sign * self.curve[:, TEST_ACCURACY]).max())
+        return self.sign * float((self.sign * self.curve[:, TEST_SCORE]).max())
 
 
 def fit(
@@ -76,19 +77,21 @@ def fit(
     """Train run r on the split of seeds[r] with Adam, until its own patience ends.
 
     Only tensors whose names start with `save` are kept from the best epoch. With the Triton forms, a model that can
-    stay resident has its epoch replayed as a CUDA graph.
+    stay resident has its epoch replayed as a CUDA graph, if the metric is accuracy. All seeds see the same classes.
     """
-    parts = np.stack([task.parts[seed] for seed in seeds])
-    resident = kernels.uses_triton(task.x) and model.make_resident()
+    parts, by_accuracy = np.stack([task.parts[seed] for seed in seeds]), task.metric == "accuracy"
+    resident = by_accuracy and kernels.uses_triton(task.x) and model.make_resident()
 
-    def batch(runs: Any) -> tuple[Sequence[Tensor], Labels, dict[str, Tensor]]:
+    def batch(runs: Any) -> tuple[Sequence[Tensor], Labels | NodeTargets, dict[str, Tensor]]:
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         state = {name: tensor for name, tensor in model.state_dict().items() if name.startswith(save)}
-        return weights, Labels(task.y, parts[runs], task.classes(seeds[0]), task.device), state
+        if not by_accuracy:
+            return weights, NodeTargets(task, np.array(seeds)[runs].tolist()), state
+        return weights, Labels(task.truth(seeds[0]), parts[runs], task.classes(seeds[0]), task.device), state
 
     weights, labels, state = batch(slice(None))
     kind = ResidentLedger if resident else Ledger
-    ledger = kind(labels, state, settings.epochs, settings.patience or settings.epochs, by_merit)
+    ledger = kind(labels, state, settings.epochs, settings.patience or settings.epochs, by_merit and by_accuracy)
     paces = [model.pace(name) for name, weight in model.named_parameters() if weight.requires_grad]
     moments = [weight.new_zeros(2, *weight.shape) for weight in weights]
     shared: tuple[Any, ...] = ()
@@ -122,6 +125,10 @@ def fit(
     def of(run: int) -> Fit:
         alone = len(seeds) == 1
         state = ledger.saved if alone else {name: own[run : run + 1].clone() for name, own in ledger.saved.items()}
-        return Fit(ledger.curves[run, : ledger.length[run]].copy(), int(ledger.best[run]), state, ledger.scores[run])
+        curve, scores = ledger.curves[run, : ledger.length[run]].copy(), ledger.scores[run]
+        if task.kind == "regression":
+            centre, spread = task.target_scaling(seeds[run])[:, :, None]
+            scores = scores * spread + centre
+        return Fit(curve, int(ledger.best[run]), state, scores, labels.sign)
 
     return [of(run) for run in range(len(seeds))]

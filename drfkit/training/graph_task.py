@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
 from .. import checks
-from ..datasets import TEST, TRAIN, VAL, GraphSet
+from ..datasets import GraphSet
 from ..datasets.collect import collect
-from ..datasets.splits import split_graphs
+from ..datasets.splits import Kinship, Split, given_graphs, split_graphs
 from ..kernels import Neighbourhoods
 from ..models.settings import GraphSettings
 from .full_graph import CURVE, Fit, Training
 from .mini_batch import Trainer
-from .objectives import METRICS, Objective
-from .task import MAX_CLASSES
+from .scores import METRICS
+from .task import Task
 
 
 @dataclass(frozen=True)
@@ -43,49 +44,36 @@ class GraphTraining(Training):
         return GraphSettings(**shared, batch=self.batch, stop_after=self.patience or 0, schedule="constant", **others)
 
 
-class GraphTask:
+def _kinship(data: Any) -> Kinship | None:
+    if not isinstance(data, GraphSet) or data.smiles is None:
+        return None
+    members = np.asarray(data.indices())
+    return Kinship(*(pd.factorize(np.array(keys, object)[members])[0] for keys in (data.smiles, data.scaffolds)))
+
+
+class GraphTask(Task):
+    unit = "graph"
+
     def __init__(
-        self, data: Any, split: Any, seeds: int | Iterable[int], device: str | torch.device, metric: str | None = None
+        self, data: Any, split: Split, seeds: int | Iterable[int], device: str | torch.device, metric: str | None = None
     ) -> None:
-        self.device, self.graphs = checks.device(device), collect(data, regression=metric == "mae")
+        self.device, graphs = checks.device(device), collect(data)
         self.seconds = 0.0  # of training, over all sittings if runs were resumed
-        self.ids, classes = (data.ids, data.class_names) if isinstance(data, GraphSet) else (None, None)
-        self.names = {"classes": classes} if classes else {}
-        self.kind, self.y = self.graphs.task, self.graphs.tensors["y"].numpy()
-        offered = [name for name, objective in METRICS.items() if objective.task == self.kind]
-        self.metric = checks.known(f"metric for a task of the kind {self.kind!r},", metric or offered[0], offered)
-        if self.kind == "class" and self.y.max() >= MAX_CLASSES:
-            raise ValueError(
-                f"An integer y holds class numbers below {MAX_CLASSES}, but one is {self.y.max()}. "
-                "For a regression, pass metric='mae'."
-            )
-        if self.ids:  # a subset keeps its whole set's attributes
-            self.ids = [self.ids[number] for number in data.indices()]
-        strata = self.y if self.kind == "class" else np.where(np.isnan(self.y).all(1), -1, 0)
-        given = self.graphs.tensors["part"].numpy()
-        self.parts = {seed: split_graphs(strata, given, split, seed) for seed in checks.wholes("seeds", seeds, least=0)}
-        for seed, part in self.parts.items():
-            if self.kind == "class" and len(np.unique(self.y[part == TRAIN])) < 2:
-                raise ValueError("The training graphs have only one class. A negative label means unlabelled.")
-            if self.metric == "roc_auc" and (self.classes(seed) != 2 or len(np.unique(self.y[part == VAL])) != 2):
-                raise ValueError("metric='roc_auc' needs two classes, and both among the validation graphs.")
-
-    def _seen(self, seed: int) -> np.ndarray:
-        return self.y[np.isin(self.parts[seed], (TRAIN, VAL))]
-
-    def classes(self, seed: int) -> int:
-        """The number of outputs. Not even this may depend on the test labels."""
-        return int(self._seen(seed).max()) + 1 if self.kind == "class" else self.y.shape[1]
-
-    def objective(self, by_merit: bool = False) -> Objective:
-        return METRICS[self.metric](by_merit)
-
-    def majority(self, seed: int) -> float:
-        """The test score of one answer for all graphs: the largest class, or the median target."""
-        seen, y = self._seen(seed), torch.from_numpy(self.y[self.parts[seed] == TEST])
-        answer = np.bincount(seen) if self.kind == "class" else np.nanmedian(seen, 0)
-        out = torch.from_numpy(answer).float().expand(len(y), -1)
-        return self.objective().score(out, y)[self.metric] if len(y) else np.nan
+        self.ids, self.names, self.schema = None, {}, None
+        if isinstance(data, GraphSet):
+            self.ids, self.schema = data.ids and [data.ids[number] for number in data.indices()], data.schema
+            self.names = {"classes": data.class_names} if data.class_names else {}
+        parts, kinship = graphs.tensors["part"].numpy(), _kinship(data)
+        self._pose(
+            graphs.tensors["y"].numpy().reshape(len(graphs), -1),
+            graphs.task,
+            metric,
+            seeds,
+            lambda seed: given_graphs(parts, split),
+            lambda seed, strata: split_graphs(strata, parts, split, seed, kinship),
+        )
+        tensors = graphs.tensors | {"y": torch.from_numpy(self.targets)}
+        self.graphs = GraphSet(graphs.name, self.kind, graphs.version, tensors)
 
     def fit(
         self,
@@ -97,8 +85,9 @@ class GraphTask:
         checkpoint: Path | None = None,
     ) -> Fit:
         """Test scores go into the curve, for `peak_test`, and nowhere else."""
-        graphs = GraphSet(self.graphs.name, self.kind, self.graphs.version, dict(self.graphs.tensors))
-        graphs.tensors["part"], objective = torch.from_numpy(self.parts[seed]), self.objective(by_merit)
+        changed = {"y": torch.from_numpy(self.truth(seed)), "part": torch.from_numpy(self.parts[seed])}
+        graphs = GraphSet(self.graphs.name, self.kind, self.graphs.version, self.graphs.tensors | changed)
+        objective = self.objective(seed, by_merit)
         trainer = Trainer(build, graphs, settings, seed, self.device, objective, neighbourhoods)
         trainer.fit(checkpoint, watch_test=True)
         progress, scores = trainer.progress, trainer.predict(np.arange(len(graphs))).T.cpu().numpy()

@@ -1,7 +1,9 @@
 """The bookkeeping of a batch of runs on one graph: curves, each run's best epoch, and when it stops.
 
-The best epoch has the highest validation accuracy, or mean of `merits`, ties going to the lower validation loss.
+The best epoch has the best validation score, or mean of `merits`, ties going to the lower validation loss.
 """
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +13,7 @@ from .. import kernels
 from ..datasets import TEST, TRAIN, VAL
 
 CURVE = ("train_loss", "val_loss", "val", "test")
-TRAIN_LOSS, VAL_LOSS, VAL_ACCURACY, TEST_ACCURACY = range(len(CURVE))
+TRAIN_LOSS, VAL_LOSS, VAL_SCORE, TEST_SCORE = range(len(CURVE))
 LEAST_CHANCE = 1e-26
 EPOCHS_UNSEEN = 16  # between two looks at a device
 
@@ -26,10 +28,12 @@ def merits(scores: Tensor, y: np.ndarray) -> np.ndarray:
 
 
 class Labels:
-    """The labels of a batch of runs, each with its own split."""
+    """The classes of a batch of runs, each with its own split, scored by accuracy."""
+
+    sign = 1
 
     def __init__(self, y: np.ndarray, parts: np.ndarray, classes: int, device: torch.device) -> None:
-        self.y = y
+        self.y, self.shape = y, (len(parts), classes, len(y))
         self.masks = parts[:, None] == np.array([[TRAIN], [VAL], [TEST]])  # [R, 3, n]
         self.sizes = self.masks.sum(-1)
         self.truth = y == np.arange(classes)[:, None]  # [classes, n]
@@ -53,15 +57,18 @@ class Labels:
 
 
 class Ledger:
-    """Kept on the host, where a run that has stopped leaves the batch. `state` holds the tensors to save."""
+    """Kept on the host, where a run that has stopped leaves the batch. `state` holds the tensors to save.
 
-    def __init__(self, labels: Labels, state: dict[str, Tensor], epochs: int, patience: int, by_merit: bool) -> None:
-        count, self.labels, self.state = len(labels.masks), labels, state
+    `labels` are `Labels`, or for another task or metric `NodeTargets`.
+    """
+
+    def __init__(self, labels: Any, state: dict[str, Tensor], epochs: int, patience: int, by_merit: bool) -> None:
+        count, self.labels, self.state = labels.shape[0], labels, state
         self.patience, self.by_merit, self.active, self.epoch = patience, by_merit, np.arange(count), 0
         self.curves = np.full((count, epochs, len(CURVE)), np.nan)
         self.length, self.best = np.zeros(count, int), np.zeros(count, int)
         self.record = np.tile([-np.inf, np.inf], (count, 1))  # the best validation score, and its loss
-        self.scores = np.zeros((count, *labels.truth.shape), np.float32)
+        self.scores = np.zeros(labels.shape, np.float32)
         self.saved = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in state.items()}
 
     @property
@@ -72,7 +79,7 @@ class Ledger:
     def note(self, scores: Tensor) -> None:
         active, labels = self.active, self.labels
         self.curves[active, self.epoch] = row = labels.measure(scores)
-        (value, loss), (top, least) = row[:, [VAL_ACCURACY, VAL_LOSS]].T, self.record[active].T
+        value, loss, (top, least) = labels.sign * row[:, VAL_SCORE], row[:, VAL_LOSS], self.record[active].T
         if self.by_merit:
             value = (merits(scores, labels.y) * labels.masks[:, VAL]).sum(-1)
         better = np.flatnonzero(np.isfinite(loss) & ((value > top) | ((value == top) & (loss < least))))
@@ -100,7 +107,7 @@ class ResidentLedger(Ledger):
 
     MOVED = ("curves", "length", "best", "record", "scores")
 
-    def __init__(self, labels: Labels, state: dict[str, Tensor], epochs: int, patience: int, by_merit: bool) -> None:
+    def __init__(self, labels: Any, state: dict[str, Tensor], epochs: int, patience: int, by_merit: bool) -> None:
         super().__init__(labels, state, epochs, patience, by_merit)
         arrays = {name: getattr(self, name) for name in self.MOVED} | {"now": np.zeros((), int)}
         arrays |= {name: getattr(labels, name) for name in ("y", "masks", "sizes", "truth")}

@@ -22,7 +22,6 @@ def _mean_over_known(mean_over_all: Tensor, known: Tensor) -> Tensor:
 class Objective:
     chosen_by = ""  # the validation score that picks the epoch; with none, the last epoch counts
     sign = 1  # -1 if lower is better
-    task = ""
 
     def __init__(self, by_merit: bool = False) -> None:
         self.by_merit = by_merit
@@ -43,7 +42,7 @@ class Objective:
 
 
 class Multilabel(Objective):
-    chosen_by, task = "ap", "multilabel"
+    chosen_by = "ap"
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         known = ~batch.y.isnan()
@@ -54,7 +53,7 @@ class Multilabel(Objective):
 
 
 class Regression(Objective):
-    chosen_by, sign, task = "mae", -1, "regression"
+    chosen_by, sign = "mae", -1
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         known = ~batch.y.isnan()
@@ -104,7 +103,7 @@ class Classes(Objective):
 class Accuracy(Objective):
     """A class for each graph. Epochs rank as on nodes: by accuracy or by `merits`, and then by the loss."""
 
-    chosen_by, task = "accuracy", "class"
+    chosen_by = "accuracy"
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         return F.cross_entropy(out, batch.y.clamp(max=out.size(1) - 1))  # a test graph may be of an unseen class
@@ -117,14 +116,28 @@ class Accuracy(Objective):
         return scores["merit" if self.by_merit else "accuracy"] - 1e-9 * math.log1p(scores["loss"])
 
 
-class RocAuc(Accuracy):
-    chosen_by = "roc_auc"
+class ByMetric(Objective):
+    """The usual loss for a kind of task. Epochs rank by any metric that `scores.OFFERED` has for it, then by the loss.
+
+    A regression's errors count in units of each target's `spread`, so that none outweighs the others.
+    """
+
+    def __init__(self, kind: str, metric: str, spread: Tensor) -> None:
+        self.kind, self.chosen_by, self.spread = kind, metric, spread
+        self.sign = -1 if kind == "regression" else 1
+
+    def loss(self, out: Tensor, batch: Data) -> Tensor:
+        if self.kind != "regression":
+            return (Accuracy if self.kind == "class" else Multilabel)().loss(out, batch)
+        known = ~batch.y.isnan()
+        errors = (out - batch.y.nan_to_num()) * known / self.spread
+        return _mean_over_known((errors.abs() if self.chosen_by == "mae" else errors.square()).mean(), known)
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
-        return {"roc_auc": scores.roc_auc(out[:, 1] - out[:, 0], y)}
+        return {self.chosen_by: scores.measure(self.chosen_by, self.kind, out, y)}
 
     def merit(self, scores: dict[str, float]) -> float:
-        return scores["roc_auc"]
+        return self.sign * scores[self.chosen_by] * (1 - self.sign * 1e-9 * math.log1p(scores["loss"]))
 
 
 class NodeClasses(Classes):
@@ -160,7 +173,6 @@ class Links(Objective):
         return {f"mrr_{kind}": value for kind, value in zip(scores.MRR_KINDS, ranks.mean(0).tolist(), strict=True)}
 
 
-METRICS = {objective.chosen_by: objective for objective in (Accuracy, RocAuc, Multilabel, Regression)}
 OBJECTIVES = {
     "multilabel": Multilabel,
     "regression": Regression,

@@ -1,4 +1,6 @@
-"""The benchmarks' metrics."""
+"""The metrics."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -6,22 +8,37 @@ from torch import Tensor
 from torch_geometric.utils import to_dense_batch
 
 MRR_KINDS = ("raw", "filtered", "extended")
+OFFERED = {  # for each kind of task, with its default first
+    "class": ("accuracy", "roc_auc", "ap", "macro_f1"),
+    "multilabel": ("ap", "roc_auc", "macro_f1"),
+    "regression": ("mae", "rmse"),
+}
+METRICS = tuple(dict.fromkeys(name for names in OFFERED.values() for name in names))
 
 
-def average_precision(scores: Tensor, y: Tensor) -> float:
-    """The mean over labels, for [graphs, labels]. NaN in y is unlabelled, and a label with one class is left out."""
-    from sklearn.metrics import average_precision_score
-
-    known = [(truth[~truth.isnan()], own[~truth.isnan()]) for truth, own in zip(y.T, scores.T, strict=True)]
-    defined = [average_precision_score(truth, own) for truth, own in known if len(truth.unique()) == 2]
+def _mean_over_labels(metric: Callable[..., float], scores: Tensor, y: Tensor) -> float:
+    """For [rows, labels], or [rows] if there is one. NaN in y is unlabelled, and a label with one class is left out."""
+    columns = zip(y.reshape(len(y), -1).T, scores.reshape(len(y), -1).T, strict=True)
+    known = [(truth[~truth.isnan()], column[~truth.isnan()]) for truth, column in columns]
+    defined = [metric(truth, column) for truth, column in known if len(truth.unique()) == 2]
     return float(np.mean(defined)) if defined else np.nan
 
 
+def average_precision(scores: Tensor, y: Tensor) -> float:
+    from sklearn.metrics import average_precision_score
+
+    return _mean_over_labels(average_precision_score, scores, y)
+
+
 def roc_auc(scores: Tensor, y: Tensor) -> float:
-    """For scores and 0/1 labels [graphs]. NaN if there is only one class."""
     from sklearn.metrics import roc_auc_score
 
-    return float(roc_auc_score(y == 1, scores)) if len((y == 1).unique()) == 2 else np.nan
+    return _mean_over_labels(roc_auc_score, scores, y)
+
+
+def root_mean_squared_error(predicted: Tensor, y: Tensor) -> float:
+    """The mean over targets, for [rows, targets]."""
+    return (predicted - y).double().square().nanmean(0).sqrt().nanmean().item()
 
 
 def mean_absolute_error(predicted: Tensor, y: Tensor) -> float:
@@ -33,6 +50,30 @@ def macro_f1(predicted: Tensor, y: Tensor) -> float:
     from sklearn.metrics import f1_score
 
     return float(f1_score(y, predicted, average="macro", zero_division=0))
+
+
+def measure(metric: str, kind: str, out: Tensor, y: Tensor) -> float:
+    """One of `OFFERED[kind]`, for a model's outputs [rows, outputs]. NaN where it is not defined.
+
+    Of two classes, ROC-AUC and AP are those of the second. Of more, they are the mean of each against the rest.
+    """
+    if not len(y) or out.isnan().any():
+        return np.nan
+    if kind == "regression":
+        return (mean_absolute_error if metric == "mae" else root_mean_squared_error)(out, y)
+    if metric == "accuracy":
+        return (out.argmax(1) == y).double().mean().item()
+    if metric == "macro_f1" and kind == "class":
+        return macro_f1(out.argmax(1), y)
+    if metric == "macro_f1":
+        from sklearn.metrics import f1_score
+
+        return _mean_over_labels(f1_score, (out > 0).to(y), y)
+    if kind == "class" and out.size(1) == 2:
+        out, y = out[:, 1] - out[:, 0], y == 1
+    elif kind == "class":
+        out, y = out.log_softmax(1), y[:, None] == torch.arange(out.size(1))
+    return (roc_auc if metric == "roc_auc" else average_precision)(out, y) if out.isfinite().all() else np.nan
 
 
 def tails(pairs: Tensor, graph: Tensor, ptr: Tensor) -> tuple[Tensor, Tensor]:

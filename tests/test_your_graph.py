@@ -1,0 +1,94 @@
+"""The report on the user's own files, and scoring new ones."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import drfkit
+from drfkit import plans
+from drfkit.plans.your_graph import example_tables
+from drfkit.reporting import your_graph as views
+
+ONE_MODEL = "architecture=first_order/sys_norm/sum/none -> last,epochs="
+
+
+@pytest.fixture
+def files(tmp_path):
+    for name, table in zip(("e.csv", "n.csv"), example_tables(), strict=True):
+        table.to_csv(tmp_path / name, index=False)
+    return {"edges": tmp_path / "e.csv", "nodes": tmp_path / "n.csv", "out": tmp_path / "out"}
+
+
+def written(plan):
+    report = views.OwnReport(plan, "Mine")
+    report.reading()
+    views.save(report, drfkit.search(plan.data, **plan.search | {"epochs": 2, "seeds": 0, "strategy": "standard"}))
+    return report
+
+
+def test_each_input_has_a_folder_that_is_replaced_whole(files):
+    plan, other = plans.your_graph(**files), plans.your_graph(**files, label="age")
+    assert len({plan.folder, other.folder, plans.your_graph(out=files["out"]).folder}) == 3
+    written(plan).save()
+    (plan.folder / "stale.csv").write_text("")
+    before = {file: file.read_bytes() for file in plan.folder.iterdir()}
+    unfinished = written(plan)
+    assert {file: file.read_bytes() for file in plan.folder.iterdir()} == before
+    for _ in range(2):  # as when a cell is run again
+        unfinished.save()
+        assert {file.name for file in before} - {file.name for file in plan.folder.iterdir()} == {"stale.csv"}
+    assert "n.csv" in (plan.folder / "README.md").read_text()
+    assert list(plan.folder.parent.iterdir()) == [plan.folder]
+
+
+def test_the_example_never_replaces_someones_predictions(tmp_path):
+    folder = plans.your_graph(out=tmp_path).folder
+    folder.mkdir(parents=True)
+    (folder / "source.txt").write_text("edges: mine.csv")
+    assert plans.your_graph(out=tmp_path).folder != folder
+
+
+def test_parameters_as_the_command_line_gives_them(files, tmp_path):
+    table = pd.read_csv(files["nodes"]).rename(columns={"label": "club", "age": "age [years]"})
+    table.assign(fold=["train", "train", "test"] * 40).to_csv(files["nodes"], index=False)
+    assert not plans.your_graph(**files).labelled
+    plan = plans.your_graph(**files, label="age [years]", split="fold")
+    assert (plan.search["metric"], int(plan.data.test_mask.sum())) == ("rmse", 40)
+    with pytest.raises(ValueError, match="regression needs numbers"):
+        plans.your_graph(**files, label="club", metric="mae")
+    with pytest.raises(ValueError, match=r"Set label to one of: .*club"):
+        plans.your_graph(**files, metric="roc_auc")
+
+
+def test_a_graph_without_features_is_compared_with_guessing(tmp_path):
+    nx.write_gml(nx.karate_club_graph(), tmp_path / "karate.gml")
+    plan = plans.your_graph(tmp_path / "karate.gml", label="club", seeds="0-2", overrides=ONE_MODEL + "15")
+    table = views.against_rivals(plan, drfkit.search(plan.data, **plan.search))
+    assert "no features" in table.attrs["advice"]
+    assert "One answer for all: 0.500" in table.attrs["advice"]
+    assert table["Test roc_auc"][0] == "0.500 ± 0.000"
+
+
+@pytest.mark.parametrize("label", ["oxygens", "wet", "wet,long"])
+def test_molecules_meet_a_forest_that_learns(label, tmp_path, monkeypatch):
+    monkeypatch.setattr(views.forest, "TREES", 20)
+    length, oxygens = np.divmod(np.arange(60), 3)
+    table = pd.DataFrame({"oxygens": oxygens + 0.5, "wet": oxygens > 0, "long": length > 9})
+    table["smiles"] = ["C" * (c + 1) + "O" * o for c, o in zip(length, oxygens, strict=True)]
+    table.to_csv(tmp_path / "m.csv", index=False)
+    plan = plans.your_graph(tmp_path / "m.csv", label=label, seeds=0, overrides=ONE_MODEL + "1")
+    result = drfkit.search(plan.data, **plan.search)
+    score = views.rival_scores(plan, result).set_index("model")[result.metric][views.FOREST]
+    assert score < 0.3 if label == "oxygens" else score > 0.9
+
+
+def test_predict_writes_what_the_search_predicted_and_never_over_an_input(files, tmp_path):
+    report = written(plans.your_graph(**files))
+    pd.read_csv(files["nodes"]).drop(columns="label").to_csv(files["nodes"], index=False)
+    inputs = report.folder / "model.pt", files["edges"], files["nodes"]
+    views.predict(*inputs, tmp_path / "new.csv")
+    expected = pd.read_csv(report.folder / "predictions.csv").drop(columns=["label", "part"])
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new.csv"), expected, atol=1e-5)
+    with pytest.raises(ValueError, match="one of the inputs"):
+        views.predict(*inputs, files["nodes"])
