@@ -82,8 +82,8 @@ def edges(edge_index: Any, num_nodes: int, name: str = "edge_index") -> Tensor:
     shaped = isinstance(edge_index, Tensor) and edge_index.dim() == 2 and len(edge_index) == 2
     if not shaped or not (integral(edge_index) or edge_index.numel() == 0):
         raise ValueError(f"{name} must be an integer tensor of shape [2, edges], not {describe(edge_index)}.")
-    outside = edge_index[(edge_index < 0) | (edge_index >= num_nodes)]
-    if len(outside):
+    if edge_index.numel() and not 0 <= int(edge_index.min()) <= int(edge_index.max()) < num_nodes:
+        outside = edge_index[(edge_index < 0) | (edge_index >= num_nodes)]
         raise ValueError(f"{name} has an edge at node {int(outside[0])}, but the nodes run from 0 to {num_nodes - 1}.")
     return edge_index.long()
 

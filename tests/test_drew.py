@@ -134,6 +134,69 @@ def test_second_derivatives_need_the_plain_form_which_stays_on_its_device(kind):
     assert model.train().to("meta")(torch.empty(5, 3, device="meta"), data).is_meta
 
 
+@pytest.mark.parametrize("kind", ["gcn", "gin"])
+def test_a_graph_too_large_for_a_piece(kind, monkeypatch):
+    monkeypatch.setattr("drfkit.kernels.hop_sum_cpu.LARGEST_PIECE", 20)
+    assert_equals_dense(trained_looking(kind, 18, 3), tree(300))
+
+
+def test_many_graphs_in_pieces():
+    assert_equals_dense(
+        trained_looking("gcn", 18, 3), Batch.from_data_list([tree(n, n) for n in (150, 3, 90, 260, 40)])
+    )
+
+
+def test_the_wrapped_delay_reads_the_states_of_the_released_program():
+    model, history = DRew("qm9_gin", 4, 5, "wrapped"), list(range(5))
+    for t in range(5):  # that program indexes its list of states with t − max(k − ν, 0), where ν is −1
+        assert [model._read(t, k) for k in range(1, t + 2)] == [t] + [
+            history[: t + 1][t - k - 1] for k in range(2, t + 2)
+        ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_output_may_be_changed_in_place_and_an_input_may_not(kind):
+    model, data, (x, direction) = trained_looking(kind, 8, 3), HopShells(3)(tree(20)), torch.randn(2, 20, 8)
+    changed, untouched = (
+        torch.autograd.grad(add(model(x, data), x), list(model.parameters()), direction)
+        for add in (torch.Tensor.add_, torch.add)
+    )
+    torch.testing.assert_close(changed, untouched, rtol=0, atol=0)
+    states = model.states(x, data)
+    states[1].mul_(2)
+    with pytest.raises(RuntimeError, match="inplace"):
+        states[-1].sum().backward()
+
+
+def test_outputs_outlive_the_reuse_of_buffers(monkeypatch):
+    monkeypatch.setattr("drfkit.kernels.memory.WORTH_KEEPING", 1)
+    model, data, (x, other) = trained_looking("gcn", 8, 3), HopShells(3)(tree(20)), torch.randn(2, 20, 8)
+    row, out = model(x, data).detach()[3], model(x, data)
+    kept, first = row.clone(), torch.autograd.grad(out[:, 0].sum(), list(model.parameters()), retain_graph=True)
+    model(other, data).sum().backward()
+    assert row.equal(kept)
+    torch.testing.assert_close(torch.autograd.grad(out[:, 0].sum(), list(model.parameters())), first, rtol=0, atol=0)
+
+
+def test_a_loaders_worker_finds_shells_after_the_kernels_have_run_on_threads():
+    graphs, transform = [tree(n) for n in (9, 30)], HopShells(3)
+    expected = transform(Batch.from_data_list(graphs))
+    loader = torch.utils.data.DataLoader(
+        [Batch.from_data_list(graphs)], None, num_workers=1, collate_fn=transform, timeout=90
+    )
+    assert [batch.shell_offsets.tolist() for batch in loader] == [expected.shell_offsets.tolist()]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_autocast_and_compile_change_nothing(kind):
+    model, data, x = trained_looking(kind, 8, 2).eval(), HopShells(2)(tree(20)), torch.randn(20, 8).bfloat16()
+    expected = model(x.float(), data)
+    with torch.autocast("cpu"):
+        assert model(x, data).equal(expected)
+    (out := torch.compile(model, backend="aot_eager")(x.float(), data)).sum().backward()
+    assert out.equal(expected)
+
+
 def test_too_many_pairs_are_refused(monkeypatch):
     monkeypatch.setattr(shells, "MAX_PAIRS", 1000)
     with pytest.raises(ValueError, match="Over 1,000 pairs"):

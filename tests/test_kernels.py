@@ -5,9 +5,14 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch_geometric.data import Batch, Data
 
-from drfkit import kernels
+from drfkit import HopShells, kernels
 from drfkit.kernels import Features, Neighbourhoods
+from drfkit.models.dropout import WideDropout
+from drfkit.shells import shells_of
+
+from .strategies import path
 
 runs, small, nodes = st.integers(1, 3), st.integers(1, 9), st.sampled_from([1, 15, 16, 17, 300, 1030])
 
@@ -15,6 +20,18 @@ runs, small, nodes = st.integers(1, 3), st.integers(1, 9), st.sampled_from([1, 1
 def random(*shapes):
     generator = torch.Generator().manual_seed(0)
     return [torch.randn(shape, generator=generator) for shape in shapes]
+
+
+def gradients_after_a_change_in_place(operation, tensors):
+    """None if the change is refused, as torch refuses it for its own tanh."""
+    inputs = [tensor.detach().float().requires_grad_() for tensor in tensors]
+    out = operation(*inputs).add_(1.5)
+    try:
+        return torch.autograd.grad(out, inputs, random(out.shape)[0], materialize_grads=True)
+    except RuntimeError as error:
+        if "modified by an inplace operation" not in str(error):
+            raise
+        return None
 
 
 def assert_forms_agree(operation, *tensors):
@@ -26,6 +43,8 @@ def assert_forms_agree(operation, *tensors):
         results.append([out, *torch.autograd.grad(out, inputs, direction, materialize_grads=True)])
     for fused, plain in zip(*results, strict=True):
         torch.testing.assert_close(fused.double(), plain, rtol=0, atol=2e-5 * max(1, plain.abs().max().item()))
+    if changed := gradients_after_a_change_in_place(operation, tensors):
+        torch.testing.assert_close(changed, tuple(results[0][1:]), rtol=0, atol=0)
 
 
 @given(runs, small, small, nodes, st.booleans())
@@ -59,6 +78,57 @@ def test_relu_linear(r, hidden, outputs, n, dropout):
 def test_project(r, features, hidden, n):
     x, weight = random((n, features), (r, features, hidden))
     assert_forms_agree(lambda w: kernels.project(w, Features.of(x.relu().to(w.dtype))), weight)
+
+
+widths = st.sampled_from([1, 7, 16, 17, 42, 64, 70, 130])
+
+
+def paths(*sizes):
+    batch = Batch.from_data_list([Data(edge_index=path(size), num_nodes=size) for size in sizes])
+    return batch, shells_of(HopShells(3)(batch), 3, batch.num_nodes)
+
+
+@given(widths, widths, nodes, st.integers(0, 3), st.booleans())
+def test_hop_linear(inputs, outputs, n, hop, normalise):
+    shells = paths(n, 4)[1]
+    assert_forms_agree(
+        lambda x, w: kernels.hop_linear(x, w, shells, hop, normalise), *random((n + 4, inputs), (inputs, outputs))
+    )
+
+
+@given(widths, widths, nodes)
+def test_weighted_hops(inputs, outputs, n):
+    shells, routes = paths(3, n)[1], [(0, 0), (1, 1), (1, 3), (2, 2)]
+    tensors = random((3, n + 3, inputs), (3, inputs, outputs), (3, outputs), (4,))
+    assert_forms_agree(lambda *args: kernels.weighted_hops(*args, shells, routes), *tensors)
+
+
+@given(widths, widths, widths, nodes, st.booleans())
+def test_row_mlps(inputs, hidden, outputs, n, elu):
+    x, first, second = random((n, inputs), (3, inputs + 1, hidden), (3, hidden + 1, outputs))
+    groups = torch.arange(n), torch.arange(0), torch.arange(0, n, 3)
+    assert_forms_agree(lambda *args: kernels.row_mlps(*args, elu, *groups), x, first / inputs, second / hidden)
+
+
+@given(widths.filter(lambda width: width > 1), nodes)
+def test_the_ends_of_layers_and_the_readouts(width, n):
+    h, y, scale, shift = random((n + 2, width), (n + 2, width), (width,), (width,))
+    draws, batch = WideDropout(0.3).draw(h), paths(2, n)[0]
+    assert_forms_agree(lambda *args: kernels.gelu_residual(*args, *draws), h, 3 * y, shift)
+    assert_forms_agree(kernels.elu_norm, h, scale, shift)
+    assert_forms_agree(lambda x: kernels.graph_max(x, batch.ptr), h)
+    assert_forms_agree(lambda x: kernels.graph_mean(x, batch.ptr, batch.batch), h)
+
+
+def test_wide_dropout_keeps_its_share_and_draws_afresh():
+    first, second = (WideDropout(0.3)(torch.ones(300, 101)) for _ in range(2))
+    assert first.unique().tolist() == pytest.approx([0, 1 / 0.7])
+    shares = [
+        (first > 0).float().mean(),
+        (first * second > 0).float().mean(),
+        (first * first.roll(1) > 0).float().mean(),
+    ]
+    assert shares == pytest.approx([0.7, 0.49, 0.49], abs=0.01)
 
 
 @pytest.mark.parametrize("aggregation", [2, 3])

@@ -71,7 +71,7 @@ def test_the_fused_stack_equals_the_plain_one(kind, graphs, d, layers):
     n, biases = batch.num_nodes, 1 + (kind in ("gin", "gatedgcn"))
     h, weight, bias = random((n, d), (layers, MATRICES[kind], d, d), (layers, biases, d))
     assert_forms_agree(
-        lambda *args: kernels.residual_stack(*args, shells_of(batch, 1, n), batch.ptr, kind), h, weight / d**0.5, bias
+        lambda *args: kernels.residual_stack(*args, shells_of(batch, 1, n), kind), h, weight / d**0.5, bias
     )
 
 

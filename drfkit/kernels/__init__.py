@@ -14,6 +14,7 @@ from .gated import gated_means
 from .hidden import relu_linear
 from .hop_linear import hop_linear
 from .hop_sum import hop_sum, plain_hop_sum
+from .layer_norm import elu_norm
 from .lstm import lstm_scores
 from .masking import gelu_residual, masked
 from .memory import workspace
@@ -36,6 +37,7 @@ __all__ = [
     "Terms",
     "adam_step",
     "asinh",
+    "elu_norm",
     "gated_means",
     "gelu_residual",
     "graph_max",

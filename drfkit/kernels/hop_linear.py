@@ -9,8 +9,9 @@ from .compiling import leaf, parallel, threads
 from .dispatch import Pullback, fused_by
 from .lanes import LANES, aligned, get, inline, load, padded, put, splat
 from .memory import Array, empty, zeros
-from .product import pack, product
+from .product import product
 from .shells import Shells
+from .weights import pack, unpack
 
 BLOCK = 96  # rows of a tile
 Hops = tuple[Array, Array, Array]  # start, source and scale, which is empty for no normalisation
@@ -129,7 +130,7 @@ def _fused(x: Array, weight: Array, shells: Shells | None, hop: int, normalise: 
     def pullback(grad: Array) -> tuple[Array, Array]:
         dx, parts = empty(*x.shape), zeros(threads(), inputs, padded(outputs))
         _backward(hops, hop, x, pack(weight.T), grad, dx, parts)
-        return dx, parts[..., :outputs].sum(0)
+        return dx, unpack(parts, outputs)
 
     out = empty(len(x), outputs)
     _forward(hops, hop, x, pack(weight), out, threads())

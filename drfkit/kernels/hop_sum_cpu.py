@@ -12,9 +12,9 @@ from .compiling import parallel, serial, threads
 from .dispatch import Pullback
 from .hop_linear import BLOCK, Hops, forward_rows, gather, hops_of, through_product
 from .lanes import LANES, aligned, inline, padded, pointer, put, splat
-from .memory import Array, empty, zeros
-from .product import pack
+from .memory import Array, address, empty, zeros
 from .terms import EPS, Terms
+from .weights import pack, unpack
 
 STEP = 48  # rows that go through all the terms together
 PIECE = 2 * BLOCK  # rows of whole graphs whose gradient is gathered while it is in cache
@@ -24,8 +24,8 @@ HOP, STATE, GRADIENT, ADDS = range(4)  # the columns of a table of terms; the mi
 
 
 @inline
-def _at(address: int, n: int, width: int) -> Array:
-    return carray(pointer(address), (n, width))
+def _at(place: int, n: int, width: int) -> Array:
+    return carray(pointer(place), (n, width))
 
 
 @inline
@@ -118,6 +118,21 @@ def _sum_gradients(
                 )
 
 
+@serial
+def _norm_gradients(sums: Array, inverse: Array, share: float) -> tuple[Array, Array, Array, Array]:
+    """Those of the scale, the shift and the slope; and `through_norm`'s means, in which each row has this `share`."""
+    dscale, dshift, dslope = np.zeros_like(inverse), np.zeros_like(inverse), np.zeros(1, np.float32)
+    means = np.zeros_like(sums[0])
+    for i in range(len(inverse)):
+        for c in range(inverse.shape[1]):
+            for task in range(len(sums)):
+                dshift[i, c] += sums[task, i, 0, c]
+                dscale[i, c] += sums[task, i, 1, c] * inverse[i, c]
+                dslope[0] += sums[task, i, 2, c]
+            means[i, 0, c], means[i, 1, c] = share * dshift[i, c], share * dscale[i, c] * inverse[i, c]
+    return dscale, dshift, dslope, means
+
+
 @parallel
 def _backward(
     hops: Hops,
@@ -160,7 +175,7 @@ def _backward(
 
 
 def _addresses(arrays: tuple[Array, ...] | list[Array], terms: Terms) -> Array:
-    return np.array([array.ctypes.data for array in arrays]).take(terms.reads)
+    return np.array([address(array) for array in arrays]).take(terms.reads)
 
 
 def fused_hop_sum(
@@ -190,10 +205,7 @@ def fused_hop_sum(
         dterms, radial = empty(1, n, wide) if times else grad, (empty if terms.gcn else zeros)(count, n)
         sums, parts = zeros(tasks, count, 3, wide), zeros(tasks, count, inputs, wide)
         _sum_gradients(saved, terms.gcn, states[0], times, kept, grad[0], dstates[0], dterms, radial, sums)
-        means = sums.sum(0)
-        dshift, dscale, dslope = means[:, 0, :width].copy(), means[:, 1, :width] * inverse, means[:, 2].sum()
-        means[:, 1, :width] = dscale * inverse
-        means *= terms.batch_statistics / n
+        dscale, dshift, dslope, means = _norm_gradients(sums, inverse, terms.batch_statistics / n)
 
         written = [0] * bool(times) + list(terms.reads)
         table[:, GRADIENT] = _addresses(dstates, terms)
@@ -208,6 +220,6 @@ def fused_hop_sum(
             for i in range(count):
                 _backward(*given, even, dy, (i, i + 1, True, False), parts)
                 _backward(*given, even, dy, (i, i + 1, False, True), parts)
-        return parts[..., :width].sum(0), dscale, dshift, np.full_like(slope, dslope), None, *dstates
+        return unpack(parts, width), dscale, dshift, dslope.reshape(slope.shape), None, *dstates
 
     return out if terms.stacked else out[0], pullback

@@ -256,3 +256,8 @@ def sigmoid(x: Vector) -> Vector:
 @inline
 def tanh(x: Vector) -> Vector:
     return 2.0 / (1.0 + exp(-2.0 * x)) - 1.0
+
+
+@inline
+def elu(x: Vector) -> Vector:
+    return maximum(0.0, x) + (exp(minimum(0.0, x)) - 1.0)

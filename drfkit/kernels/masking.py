@@ -12,6 +12,16 @@ from .memory import Array, empty, zeros
 
 
 @parallel
+def count_bits(key: int, out: Array) -> None:
+    """Fill a uint64 array with SplitMix64's stream from `key`, of which any stretch can be made by itself."""
+    for i in prange(len(out)):
+        z = np.uint64(key) + np.uint64(i) * np.uint64(0x9E3779B97F4A7C15)
+        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        out[i] = z ^ (z >> np.uint64(31))
+
+
+@parallel
 def _mask(h: Array, draws: Array, least: int, scale: float, out: Array) -> None:
     for i in prange(len(h)):
         out[i] = h[i] * (np.float32(scale) if draws[i] >= least else np.float32(0))

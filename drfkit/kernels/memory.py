@@ -7,16 +7,21 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 import numpy as np
+import torch
 
 Array = np.ndarray
 
 WORTH_KEEPING = 2**15  # floats
 
 
+def address(array: Array) -> int:
+    return array.__array_interface__["data"][0]
+
+
 def _allocate(size: int) -> Array:
     """numpy's memory, because it asks for huge pages: faulting in small ones costs more than filling them."""
     buffer = np.empty(size + 16, np.float32)
-    skip = -buffer.ctypes.data // 4 % 16
+    skip = -address(buffer) // 4 % 16
     return buffer[skip : skip + size]
 
 
@@ -70,7 +75,10 @@ def empty(*shape: int) -> Array:
 
 def zeros(*shape: int) -> Array:
     out = empty(*shape)
-    out.fill(0)
+    if out.size < 8 * WORTH_KEEPING:
+        out.fill(0)
+    else:
+        torch.from_numpy(out).zero_()  # on all threads
     return out
 
 

@@ -6,12 +6,14 @@ import torch.nn.functional as F
 from numba import prange
 from torch import Tensor
 
+from . import lanes
 from .compiling import leaf, parallel, threads
 from .dispatch import Pullback, fused_by
 from .hop_linear import BLOCK, through_product
-from .lanes import LANES, aligned, exp, get, if_greater, load, maximum, minimum, padded, put, store
+from .lanes import LANES, aligned, get, if_greater, load, maximum, minimum, padded, put, store
 from .memory import Array, empty, zeros
-from .product import add_columns, fill_rows, pack, product
+from .product import add_columns, fill_rows, product
+from .weights import pack
 
 
 @leaf
@@ -19,7 +21,7 @@ def _activate(z: Array, elu: bool) -> None:
     for v in range(len(z)):
         for h in range(0, z.shape[1], LANES):
             value = load(z, (v, h))
-            store(z, (v, h), maximum(0.0, value) + (exp(minimum(0.0, value)) - 1.0) if elu else maximum(0.0, value))
+            store(z, (v, h), lanes.elu(value) if elu else maximum(0.0, value))
 
 
 @leaf

@@ -13,8 +13,8 @@ from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from .compiling import leaf
-from .lanes import LANES, call, get, padded, prefetch, put, repeat, splat, store
-from .memory import Array, widened
+from .lanes import LANES, call, get, prefetch, put, repeat, splat, store
+from .memory import Array
 
 
 class Tile(NamedTuple):
@@ -123,11 +123,6 @@ def product(a: Array, b: Array, columns: int, out: Array, add: bool, soon: Array
     needs next trickle into cache, so that memory and arithmetic overlap.
     """
     _product(a[:, :], b[:, :], columns, out[:, :], add, soon, later)  # one type for every layout: it compiles once
-
-
-def pack(weight: Array) -> Array:
-    """[..., I, O] with its rows aligned and padded to whole vectors."""
-    return widened(weight, *weight.shape[:-1], padded(weight.shape[-1]))
 
 
 @leaf

@@ -8,24 +8,24 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from .compiling import parallel, serial
+from .compiling import leaf, parallel, serial, threads
 from .dispatch import Pullback, fused_by
 from .gated import Graph, Rows, gate_rows, gated_means, to_receivers, to_senders
 from .hop_linear import hop_linear
-from .lanes import LANES, if_greater, load, maximum, padded, splat, store
+from .lanes import LANES, if_greater, inline, load, maximum, padded, splat, store
 from .memory import Array, empty, widened
 from .product import product
 from .shells import Shells
+from .weights import pack, unpack
 
 MATRICES = {"gcn": 1, "gin": 2, "sage": 2, "gatedgcn": 4}  # in each layer
 GCN, GIN, SAGE, GATED = range(4)
 PIECE = 192  # nodes that go through the layers together
-TASKS = 4  # each sums the weights' gradients of its pieces
 
 # Every layer starts with y = H [W₁ ‖ W₂ ‖ ...], as [n, matrices, P]. GIN's second matrix comes later.
 
 
-@serial
+@leaf
 def _spread(
     graph: Graph, before: Array, after: Array, loop: float, x: Array, at: int, out: Array, to: int, rows: Rows
 ) -> None:
@@ -39,32 +39,26 @@ def _spread(
             store(out, (v, to, h), after[v] * total)
 
 
+@inline
+def _flat(x: Array, rows: Rows) -> Array:
+    """Those rows of [n, matrices, P], with the matrices side by side."""
+    return x[rows[0] : rows[1]].reshape(rows[1] - rows[0], x.shape[1] * x.shape[2])
+
+
 @serial
 def _times(x: Array, weight: Array, out: Array, add: bool, rows: Rows) -> None:
-    first, last = rows
-    left = x[first:last].reshape(last - first, -1)
-    product(
-        left[:, : len(weight)],
-        weight,
-        weight.shape[1],
-        out[first:last].reshape(last - first, -1),
-        add,
-        left[:0],
-        left[:0],
-    )
+    left = _flat(x, rows)
+    product(left[:, : len(weight)], weight, weight.shape[1], _flat(out, rows), add, left[:0], left[:0])
 
 
 @serial
 def _outer(x: Array, grad: Array, out: Array, rows: Rows) -> None:
     """out += xᵀ grad."""
-    first, last = rows
-    left = x[first:last].reshape(last - first, -1)
-    product(
-        left[:, : len(out)].T, grad[first:last].reshape(last - first, -1), out.shape[1], out, True, left[:0], left[:0]
-    )
+    left = _flat(x, rows)
+    product(left[:, : len(out)].T, _flat(grad, rows), out.shape[1], out, True, left[:0], left[:0])
 
 
-@serial
+@leaf
 def _gated_by(grad: Array, high: Array, low: Array, out: Array, sums: Array, rows: Rows) -> None:
     """Back through a ReLU that was open where high > low, adding the columns to `sums`."""
     for h in range(0, len(sums), LANES):
@@ -189,17 +183,18 @@ def _backward(
     dsecond: Array,
     dbias: Array,
 ) -> None:
-    pieces = len(cuts) - 1
-    for task in prange(TASKS):
+    """Each task sums the weights' gradients of its pieces."""
+    pieces, tasks = len(cuts) - 1, len(dfirst)
+    for task in prange(tasks):
         dfirst[task].fill(0)
         dsecond[task].fill(0)
         dbias[task].fill(0)
-        for piece in range(task * pieces // TASKS, (task + 1) * pieces // TASKS):
+        for piece in range(task * pieces // tasks, (task + 1) * pieces // tasks):
             rows, sums = (cuts[piece], cuts[piece + 1]), (dfirst[task], dsecond[task], dbias[task])
             _backward_piece(kind, graph, scales, rows, (first, second), hs, ys, dh, (dz, dy, shares), sums)
 
 
-def _fused(h: Array, weight: Array, bias: Array, shells: Shells, ptr: Array, name: str) -> tuple[Array, Pullback]:
+def _fused(h: Array, weight: Array, bias: Array, shells: Shells, name: str) -> tuple[Array, Pullback]:
     (n, d), layers, kind = h.shape, len(weight), list(MATRICES).index(name)
     width, graph, count = padded(d), (shells.start[0], shells.source), 1 if kind == GIN else weight.shape[1]
     scales = np.ones((2, n), np.float32)
@@ -207,44 +202,42 @@ def _fused(h: Array, weight: Array, bias: Array, shells: Shells, ptr: Array, nam
         scales[:] = shells.scale[0]
     elif kind == SAGE:
         scales[1] = 1 / np.maximum(np.diff(shells.start[0]), 1)
-    pieces = TASKS * -(-n // (TASKS * PIECE))
-    cuts = np.unique(ptr[np.searchsorted(ptr, np.linspace(0, n, pieces + 1))])
+    cuts = shells.cuts((tasks := threads()) * -(-n // (tasks * PIECE)))
     first, second = weight[:, :count], weight[:, -1] if kind == GIN else weight[:0, 0]
     hs, ys = empty(layers + 1, n, 1, width), empty(layers if kind in (GIN, GATED) else 1, n, count, width)
     hs[0, :, 0, :d], hs[0, :, 0, d:] = h, 0
-    packed = widened(first.transpose(0, 2, 1, 3), layers, d, count, width).reshape(layers, d, -1)
+    packed = pack(first.transpose(0, 2, 1, 3).reshape(layers, -1, d)).reshape(layers, d, -1)
     z, biases = empty(n, 1, width), widened(bias, layers, 3, width)
-    _forward(kind, graph, scales, cuts, packed, widened(second, len(second), d, width), biases, hs, ys, z)
+    _forward(kind, graph, scales, cuts, packed, pack(second), biases, hs, ys, z)
 
     def pullback(grad: Array) -> tuple[Array, Array, Array]:
-        turned = widened(first.transpose(0, 1, 3, 2), layers, count, width, width).reshape(layers, -1, width)
+        turned = pack((first if d == width else widened(first, layers, count, d, width)).mT).reshape(layers, -1, width)
         dh, work = widened(grad[:, None], n, 1, width), (z, empty(n, count, width), empty(n, 2, width))
-        sums = empty(TASKS, *packed.shape), empty(TASKS, len(second), d, width), empty(TASKS, layers, 2, width)
+        sums = empty(tasks, *packed.shape), empty(tasks, len(second), d, width), empty(tasks, layers, 2, width)
         _backward(
             kind,
             graph,
             scales,
             cuts,
             turned,
-            widened(second.transpose(0, 2, 1), len(second), d, width),
+            pack(second.mT),
             hs,
             ys,
             dh,
             *work,
             *sums,
         )
-        dfirst, dsecond, dbias = (part.sum(0) for part in sums)
         dweight = np.empty_like(weight)
-        dweight[:, :count] = dfirst.reshape(layers, d, count, width)[..., :d].transpose(0, 2, 1, 3)
-        dweight[: len(second), -1] = dsecond[..., :d]
-        return dh[:, 0, :d].copy(), dweight, dbias[:, : bias.shape[1], :d].copy()
+        dweight[:, :count] = unpack(sums[0].reshape(tasks, layers, d, count, width), d).transpose(0, 2, 1, 3)
+        dweight[: len(second), -1] = unpack(sums[1], d)
+        return dh[:, 0, :d], dweight, unpack(sums[2], d)[:, : bias.shape[1]]
 
     return hs[-1, :, 0, :d].copy(), pullback
 
 
 @fused_by(_fused)
-def residual_stack(h: Tensor, weight: Tensor, bias: Tensor, shells: Shells, ptr: Tensor, kind: str) -> Tensor:
-    """H ← H + ReLU(Z + b₁) for each layer, where graph g has the rows ptr[g]:ptr[g + 1] and Z is
+def residual_stack(h: Tensor, weight: Tensor, bias: Tensor, shells: Shells, kind: str) -> Tensor:
+    """H ← H + ReLU(Z + b₁) for each layer, where Z is
 
     gcn: Â H W₁.   gin: ReLU((H + A H) W₁ + b₂) W₂.   sage: mean(H) W₁ + H W₂.
     gatedgcn: H W₂ + the mean of H W₄ under the gates sigmoid(h_v W₁ + b₂ + h_u W₃).

@@ -12,8 +12,9 @@ from .dispatch import Pullback, fused_by
 from .hop_linear import BLOCK, Hops, gather, hops_of, plain_spread, through_product
 from .lanes import LANES, aligned, get, load, padded, splat, store, total
 from .memory import Array, empty, zeros
-from .product import add_columns, fill_rows, pack, product
+from .product import add_columns, fill_rows, product
 from .shells import Shells
+from .weights import pack, unpack
 
 Routes = Sequence[tuple[int, int]]  # (term, hop), by rising term
 
@@ -78,11 +79,12 @@ def _backward(
     sent: Array,
     grad: Array,
     dhidden: Array,
-    parts: Array,
+    dmatrices: Array,
+    dbiases: Array,
     dalpha: Array,
 ) -> None:
-    """`parts` [tasks, T, I + 1, P] takes the gradients of the matrices and, in the last row, of the biases."""
-    n, inputs, tasks = len(grad), hidden.shape[2], len(parts)
+    """Each task adds to its own share of the last three."""
+    n, tasks = len(grad), len(dalpha)
     for task in prange(tasks):
         tile, dsent, end = aligned(BLOCK, grad.shape[1]), aligned(BLOCK, grad.shape[1]), (task + 1) * n // tasks
         for top in range(task * n // tasks, end, BLOCK):
@@ -94,9 +96,9 @@ def _backward(
                 dalpha[task, j] += _dot(rows, sent[i, top:last])
                 _add_times(alpha[j], rows, summed, j > 0 and routes[j - 1, 0] == i)
                 if j + 1 == len(routes) or routes[j + 1, 0] != i:
-                    add_columns(summed, parts[task, i, inputs])
+                    add_columns(summed, dbiases[task, i])
                     k, a, b = (i + 1, top, last) if i + 1 < len(hidden) else (0, last, last + BLOCK)
-                    dmatrix, soon = parts[task, i, :inputs], (hidden[k, a:b], dhidden[k, a:b], sent[k, a:b])
+                    dmatrix, soon = dmatrices[task, i], (hidden[k, a:b], dhidden[k, a:b], sent[k, a:b])
                     through_product(hidden[i, top:last], turned[i], summed, dhidden[i, top:last], False, dmatrix, soon)
 
 
@@ -107,11 +109,10 @@ def _fused(
     given, sent = (hops_of(shells, False), np.array(routes), alpha), empty(count, n, padded(width))
 
     def pullback(grad: Array) -> tuple[Array, ...]:
-        dhidden, parts = empty(*hidden.shape), zeros(tasks, count, inputs + 1, padded(width))
-        dalpha = np.zeros((tasks, len(alpha)))
-        _backward(*given, hidden, pack(matrix.mT), sent, grad, dhidden, parts, dalpha)
-        dmatrix, dbias = parts[:, :, :-1, :width].sum(0), parts[:, :, -1, :width].sum(0)
-        return dhidden, dmatrix, dbias, dalpha.sum(0).astype(np.float32)
+        dhidden, dalpha = empty(*hidden.shape), np.zeros((tasks, len(alpha)))
+        dmatrices, dbiases = zeros(tasks, count, inputs, padded(width)), zeros(tasks, count, padded(width))
+        _backward(*given, hidden, pack(matrix.mT), sent, grad, dhidden, dmatrices, dbiases, dalpha)
+        return dhidden, unpack(dmatrices, width), unpack(dbiases, width), dalpha.sum(0).astype(np.float32)
 
     out = empty(n, width)
     _messages(hidden, pack(matrix), pack(bias), width, sent, tasks)

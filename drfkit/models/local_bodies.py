@@ -12,7 +12,7 @@ from torch_geometric.nn import GINEConv
 
 from .. import kernels
 from ..shells import shells_of
-from .dropout import Dropout
+from .dropout import WideDropout
 from .hop_layers import Activation, HopSum
 from .settings import GraphSettings
 
@@ -53,7 +53,10 @@ class TunedGCN(Body):
     def __init__(self, settings: GraphSettings) -> None:
         super().__init__()
         self.weight = _glorot(settings.layers, settings.hidden, settings.hidden)
-        self.bias, self.dropout = nn.Parameter(torch.zeros(settings.layers, settings.hidden)), Dropout(settings.dropout)
+        self.bias, self.dropout = (
+            nn.Parameter(torch.zeros(settings.layers, settings.hidden)),
+            WideDropout(settings.dropout),
+        )
 
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         shells = shells_of(batch, 1, len(h))

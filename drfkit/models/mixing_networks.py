@@ -40,5 +40,5 @@ class MixingNetwork(nn.Module):
         if self.drew:
             h = self.drew(h, batch)
         else:
-            h = kernels.residual_stack(h, self.weight, self.bias, shells_of(batch, 1, len(h)), batch.ptr, self.method)
+            h = kernels.residual_stack(h, self.weight, self.bias, shells_of(batch, 1, len(h)), self.method)
         return self.head(kernels.graph_max(h, batch.ptr))

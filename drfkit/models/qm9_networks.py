@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from .. import kernels
 from ..datasets.qm9 import BOND_TYPES
 from .drew import DRew
-from .dropout import Dropout
+from .dropout import WideDropout
 from .hop_layers import HopSum
 from .settings import GraphSettings
 
@@ -90,14 +90,11 @@ class RelationalLayer(nn.Module):
                 torch.stack([layer.get_parameter("weight") for layer in each]).mT for each in (self.first, self.second)
             )
             sent = kernels.row_mlps(h, F.pad(first, (0, 0, 0, 1)), F.pad(second, (0, 0, 0, 1)), True, *senders)
-        if len(senders) == 1:
-            total = kernels.graph_sum(sent, batch.ptr, batch.batch)
-            if not self.cell:  # the same for all atoms of a molecule
-                return self.norm(F.elu(total)).index_select(0, batch.batch)
-            total = total.index_select(0, batch.batch)
-        else:
-            total = bonds.delivery(sent)
-        return self.norm((self.cell[0](total) + _apply(self.cell[1], h)).relu() if self.cell else F.elu(total))
+        adjacent = len(senders) == 1  # then all atoms of a molecule receive the same
+        total = kernels.graph_sum(sent, batch.ptr, batch.batch) if adjacent else bonds.delivery(sent)
+        total = self.cell[0](total) if self.cell else kernels.elu_norm(total, self.norm.weight, self.norm.bias)
+        total = total.index_select(0, batch.batch) if adjacent else total
+        return self.norm((total + _apply(self.cell[1], h)).relu()) if self.cell else total
 
 
 class FullyAdjacentNetwork(nn.Module):
@@ -112,7 +109,7 @@ class FullyAdjacentNetwork(nn.Module):
     def __init__(self, gin: bool, features: int, outputs: int, settings: GraphSettings) -> None:
         super().__init__()
         d, self.types = settings.hidden, BOND_TYPES if settings.bond_types else 1
-        self.encoder, self.dense, self.dropout = _glorot(features, d), _glorot(d, d), Dropout(settings.dropout)
+        self.encoder, self.dense, self.dropout = _glorot(features, d), _glorot(d, d), WideDropout(settings.dropout)
         counts = [1 + self.types] * (settings.layers - 1) + [1]
         self.layers = nn.ModuleList(RelationalLayer(gin, d, count) for count in counts)
         self.gate, self.value = _glorot(d + features, outputs, bias=True), _glorot(d, outputs, bias=True)

@@ -26,7 +26,7 @@ TRAINING_REVISION = 1
 SHORTLIST_REVISION = 1
 REVISIONS = dict.fromkeys([*BODIES, *QM9_NETWORKS, *MIXING_MODELS, *CLASSIFIERS], 1)
 REVISIONS |= dict.fromkeys(["cost", "bound_check", "statistics", "majority", "mpnndrf"], 1)
-REVISIONS |= {"tuned_gcn": 3, "transformer": 2, "gps": 2}
+REVISIONS |= {"tuned_gcn": 3, "transformer": 2, "gps": 2, "rgin_fa": 2, "cost": 2}
 
 CURVE_POINTS = 30
 MAD_GRAPHS = 256

@@ -93,7 +93,8 @@ def on_the_cpu(cases):
         parts = case.split(":")
         work, steps, operations = (whole_steps if parts[0] in PARTS else layers_alone)(*parts)
         work()
-        floor, taken = operations / blas_speed(), median(timed(work) for _ in range(ROUNDS)) / steps
+        rounds = [(operations / blas_speed(), timed(work) / steps) for _ in range(ROUNDS)]
+        floor, taken = map(median, zip(*rounds, strict=True))
         print(f"| {case} | {1e3 * taken:.1f} | {1e3 * floor:.1f} | {taken / floor:.2f} |", flush=True)
     print(f"\nBLAS ran at {blas_speed() / 1e9:.0f} GFLOP/s on {torch.get_num_threads()} threads.")
 
