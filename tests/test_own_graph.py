@@ -109,6 +109,7 @@ EDGE_LISTS = {
     "pandas' floats": "source,target\n1,2.0\n2,30.0\n30,4.0\n",
     "decimal commas": "1 2 0,5\n2 30 1,5\n30 4 2,5\n",
     "another header": "Calls, exported\ncaller,callee\n1,2\n2,30\n30,4\n",
+    "many comments": "# so it goes\n" * 150 + "1 2\n2 30\n30 4\n",
     "a title": "Calls\n1,2\n2,30\n30,4\n",
 }
 
@@ -175,6 +176,8 @@ def test_the_id_is_the_column_that_the_edges_use(read):
         ({"edges": 'source,target,note\n7,NA,"5\n7,007,x\n007,NA,6"\n'}, "line 2 opens a quote"),
         ({"edges": "source,target\n1.23457E+11,5\n", "nodes": None}, "a spreadsheet has rounded"),
         ({"nodes": NODES.partition("\n")[2]}, "header=False"),
+        ({"edges": "0,1,1\n1,0,0\n1,0,0\n", "nodes": None}, "adjacency list or matrix"),
+        ({"edges": "1 2 3\n2 3 4\n3 4\n", "nodes": None}, "adjacency list or matrix"),
         ({"edges": ""}, "it is empty"),
         ({"nodes": NODES + "7,1,red,no\n"}, "line 7 repeats the id '7'"),
         ({"nodes": NODES.replace(".", ",")}, "line 2 has 5 values, but the header has 4"),

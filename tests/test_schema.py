@@ -45,6 +45,13 @@ def column(data, name):
         ([f"{i + 1} 000" for i in ROW], "number", 1000),
         (["TRUE", "false"] * 60, "number", 1),
         (pd.Timestamp("1970-01-11") + pd.to_timedelta(ROW % 90, "D"), "date", 10),
+        ([f"{1 + i % 28}/02/1970" for i in ROW], "date", 31),
+        ([f"Feb {2 + i % 20}, 1970" for i in ROW], "date", 32),
+        ([f"EUR {i + 1},250.5" for i in ROW], "number", 1250.5),
+        (["Marseille 13", "Decade 20"] * 60, "category", 0),
+        ([f"-${i + 5}" for i in ROW], "number", -5),
+        ([f"{i % 30 + 1} year{'s' if i % 30 else ''}" for i in ROW], "number", 1),
+        (["1.2.0", "1.10.3"] * 60, "category", 0),
         (["1st", "2nd", "3rd"] * 40, "category", 1),
         (["02134", "10001"] * 60, "category", 1),
     ],
@@ -63,7 +70,8 @@ def test_a_column_has_the_type_of_what_it_holds(values, kind, first, tmp_path):
         ("n", ROW + 1, "look like ids"),
         ("title", [f"Book {i}" for i in ROW], "look like names"),
         ("born", [f"{1 + i % 12}/{1 + i % 5}/2020" for i in ROW], "several ways"),
-        ("born", [f"{1 + i % 12} March 2020" for i in ROW], "several ways"),
+        ("at", [f"{i % 12}:30 pm" for i in ROW], "several ways"),
+        ("hash", [f"{RNG.integers(2**40):x}" for _ in ROW], "look like names"),
         ("code", 5 - Y, "repeats the label"),
         ("word", np.array(["x", "w"])[Y], "repeats the label"),
     ],
@@ -89,6 +97,8 @@ def test_a_column_that_settles_the_label_is_used_only_if_new_rows_have_it():
         assert "score" in read_graph(EDGES, nodes(label=label, score=score)).feature_names
     with pytest.warns(UserWarning, match="'score' is left out: it is blank in every row without a label"):
         assert read_graph(EDGES, nodes(label=label, score=np.where(ROW < 100, score, np.nan))).feature_names == ["size"]
+    with pytest.warns(UserWarning, match="'is_0' is left out: it repeats the label"):
+        read_graph(EDGES, nodes(label=ROW % 3, is_0=ROW % 3 == 0))
     with pytest.warns(UserWarning, match="'logged' is left out: it repeats the label"):
         read_graph(EDGES, nodes(label=score, logged=np.log(score)))
 
@@ -119,6 +129,8 @@ def test_a_target_that_could_be_either_is_not_guessed_at():
         read_graph(EDGES, nodes(visits=ROW % 22), "visits")
     with pytest.raises(ValueError, match="two classes, or all be quantities, but 'size'"):
         read_graph(EDGES, nodes(), ["label", "size"])
+    with pytest.raises(ValueError, match=r"'#DIV/0!' .* is no number"):
+        read_graph(EDGES, nodes(label=["#DIV/0!", *ROW[1:] % 3]))
     with pytest.warns(UserWarning, match="NA means unlabelled"):
         assert read_graph(EDGES, nodes(label=["cat", "dog", "NA"] * 40)).y[:3].tolist() == [0, 1, -1]
 
@@ -211,7 +223,7 @@ class TestASavedModel:
             (TABLE.assign(size="big"), "'big' .* no finite number"),
             (TABLE.assign(size=""), "'size', but it is empty"),
             (TABLE.assign(mass="3 lb"), "'3 lb' .* in 'kg'"),
-            (TABLE.assign(mass="3.5 kg"), "decimal mark ','"),
+            (TABLE.assign(mass="3.500 kg"), "decimal point or a thousands separator"),
         ],
     )
     def test_refuses_a_table_that_it_cannot_read_as_in_training(self, result, new, cause):
@@ -224,6 +236,12 @@ class TestASavedModel:
         pd.testing.assert_frame_equal(table.drop(columns="label"), expected.drop(columns=["label", "part"]), atol=1e-5)
         assert table.label.tolist() == np.where(Y, "b", "").tolist()
         assert "label" not in result.model.predictions(read_graph(EDGES, new.drop(columns="label"), like=result.model))
+
+    def test_keeps_its_decimal_mark_unless_the_table_plainly_has_the_other(self, result):
+        for mass in ("3,500 kg", "3.5 kg", "3,5"):
+            assert read_graph(EDGES, self.TABLE.assign(mass=mass), like=result.model).x[0, 3] == 3.5
+        grouped = read_graph(EDGES, nodes(size=["12.500", "950"] * 60), decimal=",")
+        assert read_graph(EDGES, nodes(size="12.500"), like=drfkit.search(grouped, **GCN).model).x[0, 0] == 12500
 
     def test_refuses_a_table_whose_blanks_were_filled_afresh(self, result):
         with pytest.raises(ValueError, match="like=model"):

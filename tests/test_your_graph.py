@@ -66,7 +66,7 @@ def test_a_graph_without_features_is_compared_with_guessing(tmp_path):
     plan = plans.your_graph(tmp_path / "karate.gml", label="club", seeds="0-2", overrides=ONE_MODEL + "15")
     table = views.against_rivals(plan, drfkit.search(plan.data, **plan.search))
     assert "no features" in table.attrs["advice"]
-    assert "One answer for all: 0.500" in table.attrs["advice"]
+    assert "One answer for all: accuracy 0.500, roc_auc 0.500" in table.attrs["advice"]
     assert table["Test roc_auc"][0] == "0.500 ± 0.000"
 
 

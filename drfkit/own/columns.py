@@ -13,7 +13,7 @@ from .parts import parts_of, split_columns
 from .schema import Column, Schema
 from .table import Cells, Table
 from .targets import decide_targets, read_targets, unit_of_target
-from .values import decimal_mark
+from .values import OTHER_MARK, Marks
 
 
 class Contents(NamedTuple):
@@ -42,7 +42,9 @@ def decide(table: Table, rows: str, keys: dict[str, Cells], choices: Choices) ->
     untested = [cells.take(part != TEST) if splits else cells for cells in labels]
     units = [(table[name], column.unit) for name, column in columns.items() if column.type == "number"]
     units += [(cells, unit) for cells in untested if (unit := unit_of_target(cells, choices)) is not None]
-    decimal = choices.decimal or decimal_mark(units, table.separator)
+    marks = Marks(units)
+    decimal = choices.decimal or marks.decimal(table.separator)
+    grouped = bool(choices.decimal) or marks.has(decimal and OTHER_MARK[decimal])
     kind, targets = decide_targets(untested, choices, decimal)
     y, class_names = read_targets(labels, targets, kind, decimal, len(table))
 
@@ -54,7 +56,9 @@ def decide(table: Table, rows: str, keys: dict[str, Cells], choices: Choices) ->
     ]
     kept = [*(choices.features or ()), *choices.categorical, *choices.numeric]
     others = without_leaks(others, values, y, kind or "class", part != TEST, kept)
-    return Contents(Schema(rows, kind, (*others, *targets), decimal=decimal), values, y, class_names, part)
+    return Contents(
+        Schema(rows, kind, (*others, *targets), decimal=decimal, grouped=grouped), values, y, class_names, part
+    )
 
 
 def _labels(table: Table, schema: Schema, named: Sequence[str]) -> list[Cells | None]:
@@ -80,7 +84,7 @@ def apply(table: Table, schema: Schema, choices: Choices) -> Contents:
         for column, cells in [*((c, table[c.name]) for c in features), *zip(schema.targets, labels, strict=True)]
         if column.type == "number" and cells is not None
     ]
-    decimal = choices.decimal or schema.decimal or decimal_mark(units, table.separator)
+    decimal = choices.decimal or Marks(units).decimal_like(schema.decimal, schema.grouped, table.separator)
     values = {column.name: values_of(table[column.name], column, decimal) for column in features}
     y, class_names = read_targets(labels, schema.targets, schema.kind, decimal, len(table))
     names = [choices.split] if choices.split else [column.name for column in schema.with_role("split")]

@@ -60,7 +60,8 @@ def _is_comment(cells: list[str], separator: str, marks: str = "#%") -> bool:
 
 
 def _first_rows(lines: list[str], separator: str) -> list[Row]:
-    reader, rows, last = _reader(lines[:HEADER_WITHIN], separator), [], 0
+    comments = next((number for number, line in enumerate(lines) if not line.startswith(("# ", "% "))), 0)
+    reader, rows, last = _reader(lines[: comments + HEADER_WITHIN], separator), [], 0
     with contextlib.suppress(csv.Error):  # under the wrong separator, a quote may never end
         for cells in reader:
             if trimmed := _trimmed(cells):
@@ -72,6 +73,7 @@ def _first_rows(lines: list[str], separator: str) -> list[Row]:
 def _header(rows: list[Row], separator: str, is_header: IsHeader, only_first: bool) -> Row | None:
     """A comment may be the header if it is as wide as the first row of data, as numpy's savetxt writes it."""
     data = [row for row in rows if not _is_comment(row.cells, separator)]
+    candidates = []
     for row in rows:
         if only_first and data and row.first > data[0].first:
             break
@@ -83,8 +85,9 @@ def _header(rows: list[Row], separator: str, is_header: IsHeader, only_first: bo
                 continue
             row = row._replace(cells=cells, width=len(cells))
         if is_header(set(map(plain_name, row.cells))):
-            return row
-    return None
+            candidates.append(row)
+    widest = max((len(row.cells) for row in data[-3:]), default=0)  # a title may name the columns, but is narrower
+    return next(iter([row for row in candidates if row.width >= widest] or candidates), None)
 
 
 def _without_header(samples: dict[str, list[Row]]) -> tuple[str, Row] | None:

@@ -15,6 +15,7 @@ from .values import whole_number
 
 ENDS = (("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2"), ("id1", "id2"), ("u", "v"))
 IDS = ("id", "nodeid", "node")
+WIDEST = 5  # columns of an edge list without a header
 NAME_THE_ENDS = "Name the two columns of an edge's ends in ends, or pass header=False if there is no header."
 
 Ends = tuple[Cells, Cells]
@@ -38,6 +39,10 @@ def _begins_with_an_edge(table: Table, node_ids: Collection[str]) -> bool | None
 def _check_first_two(table: Table) -> None:
     """Without a header the ends come first, unless another pair of columns plainly shares more of its values."""
     texts = {cells.name: set(cells.texts) for cells in itertools.islice(table, 3)}
+    first, second, *third = texts.values()
+    ragged = third and "" in third[0] and third[0] & (first | second)
+    if ragged or len(table.columns) > WIDEST or (third and len(table) > 2 and first | second <= {"0", "1"}):
+        raise ValueError("it looks like an adjacency list or matrix. Write a row for each edge, or pass ends.")
     shared = {(a, b): len(texts[a] & texts[b]) / len(texts[a] | texts[b]) for a, b in itertools.combinations(texts, 2)}
     (usual, *_), likeliest = shared, max(shared, key=shared.__getitem__)
     if len(table) > 20 and shared[likeliest] > max(0.3, 2 * shared[usual]):
@@ -62,7 +67,8 @@ def find_ends(
             table = (below if under_a_title else table).under_first_row()
     if not (pair := present()):
         pair = [name for name in table.columns if not is_unnamed(name)]
-        if named or len(pair) < 2 or (table.headed and len(pair) > 2):
+        of_nodes = table.find("label", "class") is not None
+        if named or len(pair) < 2 or (table.headed and (len(pair) > 2 or of_nodes)):
             wanted = " and ".join(pairs[0])
             raise ValueError(f"it has no columns {wanted}, but {', '.join(table.columns):.200}. {NAME_THE_ENDS}")
         _check_first_two(table)

@@ -8,13 +8,15 @@ import numpy as np
 
 from ..datasets.targets import FEW
 from .choices import ID_WORDS, Choices, last_word
+from .dates import days
 from .parts import names_parts
 from .schema import Column, listed
 from .table import Cells, Table, is_unnamed, plain_name
 from .targets import holds_names
-from .values import categories_of, category_numbers, days, numbers, type_of
+from .values import categories_of, category_numbers, numbers, type_of
 
 CODE_WORDS = ("id", "code", "zip", "zipcode", "postcode")  # numbers that name something
+NO_IDS = ("aid", "bid", "acid", "lipid", "fluid", "liquid", "solid", "grid")  # unlike userid
 GEPHI_DRAWING = ("r", "g", "b", "x", "y", "size")
 MAX_VALUES = 2 * 10**9
 
@@ -43,7 +45,7 @@ def _plainly_no_feature(cells: Cells, table: Table, ids: Cells) -> str:
 
 
 def _all_whole(cells: Cells) -> bool:
-    return not re.search(r"(?m)^(?!\d+(?:\.0)?$)", cells.lines)
+    return not cells.first_unlike(r"\d+(?:\.0)?")
 
 
 def _is_second_id(cells: Cells) -> bool:
@@ -51,7 +53,8 @@ def _is_second_id(cells: Cells) -> bool:
     filled = cells.present[cells.codes].sum()
     if cells.present.sum() < max(0.9 * filled, 3) or not _all_whole(cells):
         return False
-    if last_word(cells.name) in (*ID_WORDS, *CODE_WORDS) or plain_name(cells.name) in ("userid", "nodeid", "rowid"):
+    word = last_word(cells.name)
+    if word in (*ID_WORDS, *CODE_WORDS) or (word.endswith("id") and not word.endswith(NO_IDS)):
         return True
     values = numbers(cells, ".")
     low, high = np.nanmin(values), np.nanmax(values)
@@ -79,7 +82,7 @@ def decide_feature(cells: Cells, table: Table, ids: Cells, choices: Choices) -> 
         return Column(name, "ignored", note="empty")
     if name in choices.numeric:
         return Column(name, "feature", "number", unit=unit)
-    if kind == "other date":
+    if kind == "unclear date":
         return left_out(name, "its dates or times could be read in several ways", "Write dates like 2024-01-31.")
     if kind == "number" and not wanted and _is_second_id(cells):
         return left_out(name, "its numbers look like ids", "Name it in numeric to keep it.")
@@ -94,7 +97,7 @@ def decide_feature(cells: Cells, table: Table, ids: Cells, choices: Choices) -> 
 def values_of(cells: Cells, column: Column, decimal: str | None) -> np.ndarray:
     """A number for each row, or its category's place; NaN where it is blank."""
     if column.type != "category":
-        return days(cells) if column.type == "date" else numbers(cells, decimal, column.unit)
+        return days(cells, column.unit) if column.type == "date" else numbers(cells, decimal, column.unit)
     places = category_numbers(cells, column.categories)
     if (unseen := (places < 0) & cells.present).any():
         names, rows = listed([cells.texts[i] for i in np.flatnonzero(unseen)]), unseen[cells.codes].sum()

@@ -23,6 +23,10 @@ def _relation(values: np.ndarray, y: np.ndarray, ordered: bool, of_classes: bool
         return "copies" * bool(ordered and np.ptp(y) and abs(spearmanr(values, y).statistic) > SAME_ORDER)
     order, sizes = np.argsort(values, kind="stable"), np.unique(y, return_counts=True)[1]
     other_value, other_class = np.diff(values[order]) != 0, np.diff(y[order]) != 0
+    if other_value.sum() == 1:  # a column that marks one class
+        for marked in (values == values.min(), values == values.max()):
+            if HANDFUL <= marked.sum() <= len(y) - HANDFUL and (marked == (y == y[marked][0])).all():
+                return "copies"
     if len(y) - sizes.max() < HANDFUL or (other_class & ~other_value).any():
         return ""
     if (distinct := other_value.sum() + 1) == len(sizes) <= len(y) / 2:

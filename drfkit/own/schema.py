@@ -21,7 +21,7 @@ class Column:
     role: str  # id, smiles, end, feature, target, split or ignored
     type: str = ""  # number, date, category, or for a feature that is made from them, edges
     categories: tuple[str, ...] = ()
-    unit: str = ""
+    unit: str = ""  # or a date's format
     fill: float | None = None  # for a blank number or date; None takes the mean of the table at hand
     marks_blanks: bool = False  # with a further feature
     centre: float = 0.0
@@ -35,7 +35,9 @@ class Column:
         return [self.name, *[f"{self.name} is missing"] * self.marks_blanks]
 
     def details(self) -> str:
-        parts = [listed(self.categories), f"in {self.unit}" * bool(self.unit), "in days" * (self.type == "date")]
+        parts = [listed(self.categories), f"in {self.unit}" * bool(self.unit)]
+        if self.type == "date":
+            parts[-1] = "in days" + f", read as {self.unit}" * bool(self.unit)
         if self.marks_blanks and self.fill is not None:
             parts.append(f"blanks become {self.fill:.5g}, and are marked")
         if (self.centre, self.spread) != (0, 1):
@@ -56,6 +58,7 @@ class Schema:
     columns: tuple[Column, ...]
     edge_columns: tuple[Column, ...] = ()
     decimal: str | None = None  # None if no number had a mark
+    grouped: bool = False  # whether the other mark is known to separate thousands
     header: bool = True
     positions: Positions | None = None  # of a graph without features
 

@@ -1,5 +1,6 @@
 """Features from the edges alone, for a graph that has no others."""
 
+import hashlib
 import warnings
 from dataclasses import dataclass, field
 
@@ -29,13 +30,19 @@ def local_features(edge_index: Tensor, n: int) -> dict[str, np.ndarray]:
     return degree | {f"return {step + 1}": chance for step, chance in enumerate(returns)}
 
 
+def _hashed(ids: list[str]) -> np.ndarray:
+    """So that a model file names nobody."""
+    digests = (hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=8).digest() for text in ids)
+    return np.frombuffer(b"".join(digests), "<i8")
+
+
 @dataclass(frozen=True)
 class Positions:
     """Each node's component and Laplacian eigenvectors. A few other edges can turn them all, so a model keeps them."""
 
     names: list[str]
     graph: str  # a fingerprint
-    ids: list[str] = field(compare=False)
+    ids: Tensor = field(compare=False)  # hashed
     edge_index: Tensor = field(compare=False)
     values: Tensor = field(compare=False)  # [n, names]
 
@@ -48,11 +55,11 @@ class Positions:
         vectors = encodings.laplacian(edge_index, n, min(EIGENVECTORS, 1 + n // 10)).T.numpy()
         columns |= {f"eigenvector {number + 1}": vector for number, vector in enumerate(vectors)}
         values = torch.from_numpy(np.stack(list(columns.values()), axis=1, dtype=np.float32))
-        return cls(list(columns), fingerprint(ids, edge_index), ids, edge_index.int(), values)
+        return cls(list(columns), fingerprint(ids, edge_index), torch.tensor(_hashed(ids)), edge_index.int(), values)
 
     def on(self, edge_index: Tensor, ids: list[str]) -> dict[str, np.ndarray]:
         """For a later state of the same graph: an old node keeps its position, and a new one gets its neighbours'."""
-        old = pd.Index(self.ids, dtype=object).get_indexer(ids)
+        old = pd.Index(self.ids.numpy()).get_indexer(_hashed(ids))
         placed, a = old >= 0, graphs.adjacency(edge_index, len(ids))
         if placed.mean() < SAME_NODES:
             raise ValueError(f"Only {placed.sum():,} of the {len(ids):,} ids are known. {OTHER_GRAPH}")

@@ -13,6 +13,7 @@ import pandas as pd
 from .. import checks
 
 ABSENT = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-"))  # among numbers
+SAMPLE = 200
 
 
 def plain_name(name: object) -> str:
@@ -85,6 +86,30 @@ class Cells:
             spaced = r"(?m)^\W{0,2}\d{1,3}(?:[ ']\d{3})+(?!\d)"
             text = re.sub(spaced, lambda match: re.sub("[ ']", "", match[0]), text)
         return text
+
+    @property
+    def sample(self) -> list[str]:
+        """The first of the `lines`, from which a column's type is guessed before all are held to it."""
+        return self.lines.split("\n", SAMPLE)[:SAMPLE]
+
+    def mostly(self, pattern: str) -> bool:
+        sample = self.sample
+        return 2 * sum(len(text) < 100 and bool(re.fullmatch(pattern, text)) for text in sample) > len(sample)
+
+    def quote_line(self, number: Any) -> str:
+        return self.quote(self.texts[np.flatnonzero(self.present)[number]])
+
+    def first_unlike(self, pattern: str, lines: str | None = None) -> str | None:
+        """Quotes the first text whose line does not match. `lines` may be an edited form of this column's."""
+        lines = self.lines if lines is None else lines
+        odd = re.search(rf"(?m)^(?!(?:{pattern})$)", lines)
+        return self.quote_line(lines.count("\n", 0, odd.start())) if odd else None
+
+    def by_row(self, of_lines: np.ndarray) -> np.ndarray:
+        """A value for each of the `lines` as one for each row, NaN where it is absent."""
+        values = np.full(len(self.texts), np.nan)
+        values[self.present] = of_lines
+        return values[self.codes]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The columns to predict: what kind of task they pose, and their values."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from ..datasets.targets import FEW, HANDFUL, MAX_CLASSES, kind_of_numbers
 from .choices import Choices, last_word
 from .schema import Column, listed
 from .table import ABSENT, Cells
-from .values import categories_of, category_key, category_numbers, numbers, type_of
+from .values import categories_of, category_key, category_numbers, numbers, type_of, whole_number
 
 NO_LABEL = ABSENT - {"none", "-"}  # among words, where these two are often a class
 CLASS_WORDS = ("label", "class", "category", "community", "cluster", "group", "id", "code")
@@ -30,9 +31,13 @@ def unit_of_target(cells: Cells, choices: Choices) -> str | None:
     try:
         kind, unit = type_of(cells)
     except ValueError:
-        if len(cells.texts) > FEW or cells.name in choices.numeric:
+        sizes = zip(cells.texts, np.bincount(cells.codes), strict=True)
+        slips = [text for text, size in sizes if text and size < HANDFUL and not whole_number(text)]
+        if slips or len(cells.texts) > FEW or cells.name in choices.numeric or re.search(r"[.,]0*[1-9]", cells.lines):
             raise
         return None  # classes such as 1, 2 and other
+    if kind.endswith("date") and len(cells.texts) > FEW:
+        raise ValueError(f"the label {cells.name!r} holds dates. Predict a number, such as the days since an event.")
     if cells.name in choices.numeric or (kind == "number" and (not unit or len(cells.texts) > FEW)):
         return unit
     return None

@@ -9,30 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ..datasets.targets import FEW
+from . import dates
 from .table import ABSENT, Cells
 
 NUMBER = r"[+-]?(?:(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))"
-MEASURED = rf"(?P<before>[$€£¥₹]?) ?(?P<number>{NUMBER}) ?(?P<after>(?:[%°$€£¥₹]|[^\W\d])[^\s,]{{0,11}})?"  # $3, 40 kg
+CURRENCY = r"[$€£¥₹]|(?:EUR|USD|GBP|CHF|JPY)(?= )"
+MEASURED = rf"[+-]?({CURRENCY})? ?{NUMBER} ?((?:[%°$€£¥₹]|[^\W\d])[^\s,]{{0,11}}(?: [a-z]+)?)?"  # $3, 40 kg, 9 sq m
+DOTTED = r"(?!\d{1,3}(?:\.\d{3})+$)\d+(?:\.\d+){2,}"  # a version or an address
 DECORATED = r"[^\w\n]*\d[\d.,]*[^\w\n]*"  # <5, (4), 3+
-ISO_DATE = r"\d{4}(?:-\d\d-\d\d(?:[T ].+)?|/\d\d/\d\d(?: .+)?|-(?:0[1-9]|1[0-2]))"
-MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-OTHER_DATE = (
-    rf"\d\d?[./-]\d\d?[./-](?:\d\d|\d{{4}})(?:,? .+)?|(?:.* )?\d\d?:\d\d.*|(?:.*\W)?{MONTH}(?:\W.*)?\W(?:\d\d|\d{{4}})"
-)
 WHOLE = re.compile(r"[+-]?\d{1,40}(?:\.0*|,00?|(?:\.\d{1,40})?[eE]\+\d\d?)?")  # or nearly: see `whole_number`
+OTHER_MARK = {".": ",", ",": "."}
 TRUTH = {"false": "0", "true": "1"}
-SAMPLE = 200  # texts, from which a column's type is guessed before all are held to it
-
-
-def _mostly(pattern: str, texts: Sequence[str]) -> bool:
-    return 2 * sum(len(text) < 100 and bool(re.fullmatch(pattern, text)) for text in texts) > len(texts)
-
-
-def _first_unlike(pattern: str, cells: Cells, lines: str) -> str | None:
-    """Where the first text stands whose line does not match."""
-    if not (odd := re.search(rf"(?m)^(?!(?:{pattern})$)", lines)):
-        return None
-    return cells.quote(cells.texts[np.flatnonzero(cells.present)[lines.count("\n", 0, odd.start())]])
 
 
 def is_boolean(cells: Cells) -> bool:
@@ -40,7 +27,7 @@ def is_boolean(cells: Cells) -> bool:
 
 
 def type_of(cells: Cells) -> tuple[str, str]:
-    """One of "empty", "number", "date", "other date" and "text", and the unit that every number has.
+    """One of "empty", "number", "date", "unclear date" and "text"; and every number's unit, or every date's format.
 
     Raises if words stand among more numbers, since that is a slip more often than a category.
     """
@@ -48,61 +35,83 @@ def type_of(cells: Cells) -> tuple[str, str]:
         return "empty", ""
     if is_boolean(cells):
         return "number", ""
-    sample = cells.lines.split("\n", SAMPLE)[:SAMPLE]
-    for name, pattern in (("date", ISO_DATE), ("other date", OTHER_DATE)):
-        if _mostly(pattern, sample):
-            return name, ""
-    if not _mostly(f"{MEASURED}|{DECORATED}", sample):
+    if dates.holds_dates(cells):
+        form = dates.format_of(cells)
+        return ("unclear date", "") if form is None else ("date", form)
+    if not cells.mostly(f"{MEASURED}|{DECORATED}") or cells.mostly(DOTTED):
         return "text", ""
-    if not (odd := _first_unlike(NUMBER, cells, cells.lines)):
+    if not (odd := cells.first_unlike(NUMBER)):
         return "number", ""
-    if not _mostly(NUMBER, sample):
-        units = [match["before"] + (match["after"] or "") for text in sample if (match := re.fullmatch(MEASURED, text))]
+    if not cells.mostly(NUMBER):
+        units = ["".join(match.groups("")) for text in cells.sample if (match := re.fullmatch(MEASURED, text))]
         unit = max(units, key=units.count, default="")
-        if not (odd := _first_unlike(NUMBER, cells, _without(unit, cells.lines))):
+        if not (odd := cells.first_unlike(NUMBER, _without(unit, cells.lines))):
             return "number", unit
-        if len(cells.texts) <= FEW and not _mostly(DECORATED, sample):  # 1st and 2nd, or 3 days and 1 year
+        like_codes = len(set(units)) > 2 and cells.mostly(r"\w+")  # 12A, 7f3e
+        if like_codes or (len(cells.texts) <= FEW and not cells.mostly(DECORATED)):  # or 3 days and 1 year
             return "text", ""
     raise ValueError(f"{odd} is no number like the others. Correct it, or name the column in categorical or in ignore.")
 
 
 def _without(unit: str, lines: str) -> str:
-    return re.sub(rf"(?m)^{re.escape(unit)} ?| ?{re.escape(unit)}$", "", lines) if unit else lines
+    pattern = re.escape(unit.removesuffix("s")) + "s?" if len(unit) > 3 else re.escape(unit)  # 1 year, 2 years
+    return re.sub(rf"(?m)^([+-]?){pattern} ?| ?{pattern}$", r"\1", lines) if unit else lines
 
 
 def _grouped(mark: str, decimal: str) -> str:
     return rf"[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{decimal}]\d+)?"
 
 
-def decimal_mark(columns: Sequence[tuple[Cells, str]], separator: str) -> str | None:
-    """The one mark that a table's numbers use, each column with its unit. None if they have none.
+class Marks:
+    """The points and commas in a table's numbers. Each column comes with its unit."""
 
-    1,234 alone could be either. So could 1.234 beside 950, where semicolons suggest a decimal comma.
-    """
-    written = [(cells, _without(unit, cells.lines)) for cells, unit in columns if not cells.typed]
-    points, commas = ([(cells, lines) for cells, lines in written if mark in lines] for mark in ".,")
+    def __init__(self, columns: Sequence[tuple[Cells, str]]) -> None:
+        written = [(cells, _without(unit, cells.lines)) for cells, unit in columns if not cells.typed]
+        self.columns = {mark: [(cells, lines) for cells, lines in written if mark in lines] for mark in OTHER_MARK}
 
-    def all_grouped(marked: list[tuple[Cells, str]], mark: str, other: str) -> bool:
-        return not any(_first_unlike(rf"[^{mark}\n]*|{_grouped(mark, other)}", *column) for column in marked)
+    def has(self, mark: str | None) -> bool:
+        return bool(self.columns.get(mark or ""))
 
-    doubtful = ""
-    if commas and (points or all_grouped(commas, ",", ".")):
-        doubtful = ","
-    elif points and separator == ";" and all_grouped(points, ".", ","):
-        doubtful = "." * any(re.search(r"(?m)^[+-]?[1-9]\d*$", lines) for _, lines in points)
-    if doubtful:
-        where = _first_unlike(rf"[^{doubtful}\n]*", *(commas or points)[0])
-        raise ValueError(
-            f"{where} may have a decimal {'comma' if commas else 'point'} or a thousands separator. "
-            "Pass decimal=',' or decimal='.'."
+    def _anywhere(self, mark: str, pattern: str) -> bool:
+        return any(re.search(pattern, lines) for _, lines in self.columns[mark])
+
+    def _may_group(self, mark: str) -> bool:
+        pattern = rf"[^{mark}\n]*|{_grouped(mark, OTHER_MARK[mark])}"
+        return self.has(mark) and not any(cells.first_unlike(pattern, lines) for cells, lines in self.columns[mark])
+
+    def _groups(self, mark: str) -> bool:
+        """Beyond doubt, as the comma does in 1,234.5."""
+        return self._anywhere(mark, rf"[{mark}]\d{{3}}[{OTHER_MARK[mark]}]\d") and self._may_group(mark)
+
+    def _doubt(self, mark: str) -> ValueError:
+        cells, lines = self.columns[mark][0]
+        where, name = cells.first_unlike(rf"[^{mark}\n]*", lines), "comma" if mark == "," else "point"
+        return ValueError(
+            f"{where} may have a decimal {name} or a thousands separator. Pass decimal=',' or decimal='.'."
         )
-    return "," if commas else "." if points else None
 
+    def decimal(self, separator: str) -> str | None:
+        """The one decimal mark, or None if no number has a mark.
 
-def _by_row(cells: Cells, present: np.ndarray) -> np.ndarray:
-    values = np.full(len(cells.texts), np.nan)
-    values[cells.present] = present
-    return values[cells.codes]
+        1,234 alone could be either. So could 1.234 beside 950, where semicolons suggest a decimal comma.
+        """
+        if grouping := [mark for mark in OTHER_MARK if self._groups(mark)]:
+            return OTHER_MARK[grouping[0]]
+        if self.has(",") and (self.has(".") or self._may_group(",")):
+            raise self._doubt(",")
+        if separator == ";" and self._may_group(".") and self._anywhere(".", r"(?m)^[+-]?[1-9]\d*$"):
+            raise self._doubt(".")
+        return next(filter(self.has, OTHER_MARK), None)
+
+    def decimal_like(self, decimal: str | None, grouped: bool, separator: str) -> str | None:
+        """For a model whose table had this mark, and had thousands `grouped` or not. Another mark must be plain."""
+        if decimal and not self.has(OTHER_MARK[decimal]):
+            return decimal
+        if decimal and self._may_group(other := OTHER_MARK[decimal]):
+            if grouped or self._groups(other):
+                return decimal
+            raise self._doubt(other)
+        return self.decimal(separator)
 
 
 def numbers(cells: Cells, decimal: str | None, unit: str = "") -> np.ndarray:
@@ -110,7 +119,7 @@ def numbers(cells: Cells, decimal: str | None, unit: str = "") -> np.ndarray:
     if not cells.lines:
         return np.full(len(cells), np.nan)
     if is_boolean(cells):
-        return _by_row(cells, np.array([text == "true" for text in cells.lines.casefold().split("\n")]))
+        return cells.by_row(np.array([text == "true" for text in cells.lines.casefold().split("\n")]))
     lines, (decimal, other) = _without(unit, cells.lines), ",." if decimal == "," and not cells.typed else ".,"
     if other in lines:
         lines = re.sub(rf"(?m)^{_grouped(other, decimal)}$", lambda match: match[0].replace(other, ""), lines)
@@ -120,21 +129,10 @@ def numbers(cells: Cells, decimal: str | None, unit: str = "") -> np.ndarray:
     except ValueError:
         values = pd.to_numeric(np.array(texts, object), errors="coerce").astype(float)
     if (bad := ~(np.abs(values) < np.finfo(np.float32).max)).any():
-        where = cells.quote(cells.texts[np.flatnonzero(cells.present)[bad.argmax()]])
+        where = cells.quote_line(bad.argmax())
         form = f"in {unit!r} " * bool(unit) + f"with the decimal mark {decimal!r}"
         raise ValueError(f"{where} is no finite number {form}. Correct it, or pass decimal.")
-    return _by_row(cells, values)
-
-
-def days(cells: Cells) -> np.ndarray:
-    """Since 1970, for each row, NaN where it is absent."""
-    if not cells.lines:
-        return np.full(len(cells), np.nan)
-    times = pd.to_datetime(cells.lines.split("\n"), format="ISO8601", utc=True, errors="coerce")
-    if (odd := _first_unlike(ISO_DATE, cells, cells.lines)) or times.hasnans:
-        where = odd or cells.quote(cells.texts[np.flatnonzero(cells.present)[times.isna().argmax()]])
-        raise ValueError(f"{where} is no date like 2024-01-31. Correct it, or name the column in ignore.")
-    return _by_row(cells, ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy())
+    return cells.by_row(values)
 
 
 def whole_number(text: str) -> str | None:
@@ -155,7 +153,7 @@ def categories_of(cells: Cells, exact: bool, blank: Collection[str] = ("",)) -> 
 
     Of two, one that negates the other comes first, so that the second is the positive class.
     """
-    numeric = bool(cells.lines) and not _first_unlike(NUMBER, cells, cells.lines)
+    numeric = bool(cells.lines) and not cells.first_unlike(NUMBER)
     spellings: dict[str, str] = {}
     for number in np.argsort(-np.bincount(cells.codes, minlength=len(cells.texts)), kind="stable"):
         if (text := cells.texts[number]).casefold() not in (ABSENT if numeric else blank):

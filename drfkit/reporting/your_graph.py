@@ -80,18 +80,32 @@ class OwnReport(Report):
         super().save()
 
 
+def _figure(value: float, sign: str = "") -> str:
+    """A regression's numbers may be of any size."""
+    return (
+        f"{value:{sign}.3f}"
+        if value == 0 or 0.001 <= abs(value) < 1000
+        else f"{value:{sign}.{4 if abs(value) > 1 else 2}g}"
+    )
+
+
+def for_reading(table: pd.DataFrame) -> pd.DataFrame:
+    return table.map(lambda value: ("" if np.isnan(value) else _figure(value)) if isinstance(value, float) else value)
+
+
 def describe(data: Data | GraphSet) -> str:
-    of_nodes = isinstance(data, Data)
     y = data.y if isinstance(data, Data) else data.tensors["y"]
     unlabelled = int((y.isnan().all(1) if y.is_floating_point() else y < 0).sum())
-    size = f"{len(y):,} nodes" if of_nodes else f"{len(y):,} molecules"
+    size = f"{len(y):,} {data.schema.rows}, of which {unlabelled:,} have no label"
+    if isinstance(data, Data):
+        size += f", and {int((data.edge_index[0] <= data.edge_index[1]).sum()):,} edges"
     tasks = {
         "class": "classification",
         "multilabel": "several yes-or-no targets",
         "regression": "regression",
         "": "none",
     }
-    return f"{size}, of which {unlabelled:,} have no label. The task: {tasks[data.schema.kind]}."
+    return f"{size}. The task: {tasks[data.schema.kind]}."
 
 
 class _InTargetUnits(Classifier):
@@ -152,8 +166,8 @@ def _lead(scores: pd.DataFrame, metric: str, rival: str) -> tuple[float, float]:
 
 def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
     """What the comparison says, against the one rival that answers the user's question."""
-    means = scores.groupby("model")[metric].mean()
-    if np.isnan(means[SEARCH]):
+    means = scores.drop(columns="seed").groupby("model").mean()
+    if np.isnan(means[metric][SEARCH]):
         return f"There is no test {metric}: the test part is empty, or has only one class."
     if schema.rows == "molecules":
         rival, ahead, behind = FOREST, "A graph network pays off here.", "The forest serves you at least as well."
@@ -167,20 +181,21 @@ def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
     context = (
         "This graph has no features, so every model here, the MLP too, learns from the edges. " * schema.featureless
     )
-    return f"{context}The search's test {metric} is {means[SEARCH]:.3f}. {rival}: {means[rival]:.3f}. {verdict}"
+    ours, theirs = (", ".join(f"{name} {_figure(means[name][model])}" for name in means) for model in (SEARCH, rival))
+    return f"{context}The search's test scores: {ours}. {rival}: {theirs}. {verdict}"
 
 
 def against_rivals(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
     """Each model's test scores, and the search's paired lead over it. `attrs["advice"]` says what follows."""
 
     def text(value: str, margin: float) -> str:
-        return value + ("" if np.isnan(margin) else f" ± {margin:.3f}")
+        return value + ("" if np.isnan(margin) else f" ± {_figure(margin)}")
 
     scores, metric, rows = rival_scores(plan, result), result.metric, []
     for model, runs in scores.groupby("model", sort=False):
         lead, interval = _lead(scores, metric, model)
-        row = {f"Test {name}": text(f"{runs[name].mean():.3f}", runs[name].std()) for name in scores.columns[2:]}
-        ahead = "" if model == SEARCH else text(f"{lead:+.3f}", interval)
+        row = {f"Test {name}": text(_figure(runs[name].mean()), runs[name].std()) for name in scores.columns[2:]}
+        ahead = "" if model == SEARCH else text(_figure(lead, "+"), interval)
         rows.append({"Model": model, **row, f"The search's lead in {metric}, ± 95% interval": ahead})
     table = pd.DataFrame(rows)
     table.attrs["advice"] = advice(scores, metric, plan.data.schema)

@@ -90,6 +90,8 @@ class Task:
         rows = [self.targets[self.parts[seed] == part] for part in (TRAIN, VAL, TEST)]
         if (unknown := np.isnan(rows[TRAIN]).all(0)).any():
             raise ValueError(f"The target {names[unknown][0]} has no value among the training {self.unit}s.")
+        if self.kind == "regression" and (np.nanmax(rows[TRAIN], 0) == np.nanmin(rows[TRAIN], 0)).all():
+            raise ValueError(f"The target {names[0]} has only one value among the training {self.unit}s.")
         for part, values in enumerate(rows if self.kind == "multilabel" else ()):
             flat = ~((values == 0).any(0) & (values == 1).any(0))
             if flat.all() and part != TEST:
