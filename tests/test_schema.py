@@ -83,6 +83,13 @@ def test_a_column_that_is_no_feature_is_left_out_with_the_reason(name, values, w
     assert why in data.schema.table().set_index("column").details[name]
 
 
+def test_the_schema_of_a_wide_table_is_short():
+    words = {f"word {i}": RNG.integers(1 + i % 2, size=N) for i in range(100)}
+    table = read_graph(EDGES, nodes(**words)).schema.table()
+    assert table.details[1:3].tolist() == ["51 columns", "50 columns; the same in every row"]
+    assert len(table) == 7
+
+
 def test_options_overrule_what_a_column_looks_like():
     table = nodes(n=ROW + 1, zone=ROW % 3, views=RNG.integers(10**6, size=N))
     data = read_graph(EDGES, table, numeric=["n"], categorical=["zone"], ignore=["size"])

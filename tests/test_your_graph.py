@@ -70,6 +70,12 @@ def test_a_graph_without_features_is_compared_with_guessing(tmp_path):
     assert table["Test roc_auc"][0] == "0.500 ± 0.000"
 
 
+def test_advice_on_a_rare_class_goes_by_roc_auc():
+    rows = [(views.SEARCH, 0, 0.8, 0.77), (views.SEARCH, 1, 0.8, 0.78), ("MLP", 0, 0.8, 0.5), ("MLP", 1, 0.8, 0.52)]
+    scores = pd.DataFrame(rows, columns=["model", "seed", "accuracy", "roc_auc"])
+    assert views.advice(scores, "accuracy", plans.your_graph().data.schema).endswith("The edges add to the features.")
+
+
 @pytest.mark.parametrize("label", ["oxygens", "wet", "wet,long"])
 def test_molecules_meet_a_forest_that_learns(label, tmp_path, monkeypatch):
     monkeypatch.setattr(views.forest, "TREES", 20)

@@ -29,11 +29,12 @@ def _smiles(table: Table) -> Cells:
     return candidates[0] if len(candidates) == 1 else table["smiles"]
 
 
-def _key(table: Table, choices: Choices, smiles: Cells) -> Cells:
+def _key(table: Table, choices: Choices, smiles: Cells, trained: Schema | None) -> Cells:
     if choices.id:
         return table[choices.id]
     free = [cells for cells in table if cells.name not in choices.labels]
-    usual = [cells for name in ("id", "name") for cells in free if plain_name(cells.name) == name]
+    names = [*(plain_name(column.name) for column in (trained.with_role("id") if trained else ())), "id", "name"]
+    usual = [cells for name in names for cells in free if plain_name(cells.name) == name]
     distinct = [cells for cells in free if last_word(cells.name) == "id" and 2 * len(cells.texts) > len(cells)]
     return [*usual, *distinct, smiles][0]
 
@@ -77,7 +78,7 @@ def read_molecules(table: Table, choices: Choices, trained: Schema | None) -> Gr
     if choices.features:
         raise ValueError("features names columns of a node table. A molecule's features come from its SMILES.")
     choices, smiles = choices.spelled_as_in(table), _smiles(table)
-    keys = {"id": _key(table, choices, smiles), "smiles": smiles}
+    keys = {"id": _key(table, choices, smiles, trained), "smiles": smiles}
     if not trained and not choices.labels:
         choices = replace(choices, labels=_default_label(table, choices, [cells.name for cells in keys.values()]))
     contents = columns.apply(table, trained, choices) if trained else columns.decide(table, "molecules", keys, choices)

@@ -1,7 +1,6 @@
 """What was decided about each column when a table was first read. A model saves it, and `like=` applies it."""
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 from .structure import Positions
 from .values import category_key
 
-SHOWN = 12  # of alike columns in a row, or of a column's categories
+SHOWN = 12  # of alike columns, or of a column's categories
 
 
 @dataclass(frozen=True)
@@ -120,15 +119,18 @@ class Schema:
         return same_names and same_graph and same_mark and all(map(alike, self.features, trained.features))
 
     def table(self) -> pd.DataFrame:
-        """A row for each column. A long run of alike ones takes one row."""
+        """A row for each column. Many alike ones share a row."""
         rows: list[tuple[str, ...]] = []
         for table, columns in ((self.rows, self.columns), ("edges", self.edge_columns)):
-            for (role, kind, note), group in itertools.groupby(columns, lambda c: (c.role, c.type, c.note)):
-                if len(run := list(group)) > SHOWN or kind == "edges":
-                    names = f"{run[0].name} to {run[-1].name}"
-                    rows.append((table, names, role, kind, "; ".join(filter(None, [f"{len(run):,} columns", note]))))
+            groups: dict[tuple[str, str, str], list[Column]] = {}
+            for column in columns:
+                groups.setdefault((column.role, column.type, column.note), []).append(column)
+            for (role, kind, note), alike in groups.items():
+                if len(alike) > SHOWN or kind == "edges":
+                    details = "; ".join(filter(None, [f"{len(alike):,} columns", note]))
+                    rows.append((table, f"{alike[0].name}, ..., {alike[-1].name}", role, kind, details))
                 else:
-                    rows += [(table, column.name, role, kind, column.details()) for column in run]
+                    rows += [(table, column.name, role, kind, column.details()) for column in alike]
         if self.rows == "nodes":
             rows.append(("edges", "(direction)", "ignored", "", "each edge counts once, in both directions"))
         if self.decimal == ",":

@@ -87,8 +87,8 @@ class OwnPlan(Plan):
             warnings.simplefilter("always", UserWarning)
             arguments, of_nodes = self.search, isinstance(self.data, Data)
             if self.labelled or not of_nodes or self.split or self.metric:
-                asked = {name: arguments[name] for name in ("split", "seeds", "device", "metric")}
-                (NodeTask if of_nodes else GraphTask)(self.data, **asked)
+                asked = {name: arguments[name] for name in ("split", "seeds", "metric")}
+                (NodeTask if of_nodes else GraphTask)(self.data, device="cpu", **asked)
         self.warnings[:] = dict.fromkeys(str(entry.message) for entry in caught if entry.category is UserWarning)
 
 

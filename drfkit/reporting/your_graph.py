@@ -176,7 +176,9 @@ def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
         behind = "The edges alone do not tell the label: add features."
     else:
         rival, ahead, behind = MLP, "The edges add to the features.", "The edges add little to the features."
-    lead, interval = _lead(scores, metric, rival)
+    # Where one of two classes is rare, models that differ greatly all have the accuracy of guessing.
+    judged_by = "roc_auc" if metric == "accuracy" and "roc_auc" in means and means.roc_auc.notna().all() else metric
+    lead, interval = _lead(scores, judged_by, rival)
     verdict = behind if lead <= 0 else ahead if lead > interval else "It takes more seeds to tell that lead from luck."
     context = (
         "This graph has no features, so every model here, the MLP too, learns from the edges. " * schema.featureless
