@@ -1,7 +1,6 @@
 """Fingerprints, atomic files, and the cache of derived data in `DRFKIT_CACHE`."""
 
 import hashlib
-import os
 import uuid
 import warnings
 import zipfile
@@ -15,6 +14,7 @@ import torch
 from torch import Tensor
 
 from .kernels.features import sparse_matrix
+from .locations import cache_folder
 
 PREPROCESSING_REVISION = 1  # raise it when a loader, split, rewiring or encoding changes its numerics
 
@@ -52,10 +52,6 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("DRFKIT_CACHE") or "~/.cache/drfkit").expanduser()
 
 
 def cached_tensors(name: str, key: tuple[Any, ...], compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:

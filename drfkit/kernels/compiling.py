@@ -16,16 +16,14 @@ import numba
 import torch
 from numba.core import caching
 
+from ..locations import cache_folder
+
 # On macOS, torch and scikit-learn each bring an OpenMP runtime, and a third one crashes. numba's own pool needs none.
 _OWN_POOL = sys.platform == "darwin" and numba.config.THREADING_LAYER == "default"
 if _OWN_POOL:
     numba.config.THREADING_LAYER = "workqueue"
 _one_at_a_time = threading.Lock() if _OWN_POOL else contextlib.nullcontext()  # that pool aborts if two threads enter it
 _PROCESS = os.getpid()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("DRFKIT_CACHE") or "~/.cache/drfkit").expanduser()
 
 
 @functools.cache

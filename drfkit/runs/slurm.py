@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from .. import checks
-from ..storage import cache_folder
+from ..locations import cache_folder
 from .execute import in_turn
 from .worker import Job, Outcome, Worker
 
