@@ -1,6 +1,7 @@
 """Checks on what users pass in. Each raises a ValueError that names the argument, the rule and the value."""
 
 import difflib
+import functools
 import math
 import numbers
 from collections.abc import Collection
@@ -144,8 +145,16 @@ def all_pairs_fit(num_nodes: int, chosen: Any, name: str = "pairs") -> None:
         )
 
 
+@functools.cache
+def _mention_gpu() -> None:
+    if torch.cuda.device_count():  # unlike `is_available`, it does not start CUDA
+        print("A GPU is visible, but this runs on the CPU. Set device to cuda to use it.", flush=True)
+
+
 def device(name: str | torch.device) -> torch.device:
     """`auto` is the CPU, where the tuned kernels are. Any other device must be present."""
+    if name == "auto":
+        _mention_gpu()
     try:
         wanted = torch.device("cpu" if name == "auto" else name)
     except (RuntimeError, TypeError):

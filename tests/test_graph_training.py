@@ -21,6 +21,7 @@ from drfkit.training import prepare, scores
 from drfkit.training.cost import step_cost
 from drfkit.training.mini_batch import Trainer
 from drfkit.training.objectives import Chemistry, NodeClasses
+from drfkit.training.optimisers import optimiser_for
 
 from .strategies import dense, path
 from .test_runs import PLUGIN
@@ -179,6 +180,23 @@ def test_an_interrupted_run_resumes_exactly(method, task, settings, tmp_path, mo
     (tmp_path / "checkpoint").write_bytes((tmp_path / "checkpoint").read_bytes()[:500])
     with pytest.warns(UserWarning, match="damaged"):
         assert fresh().fit(tmp_path / "checkpoint") == expected
+
+
+@pytest.mark.parametrize("clip", [0, 0.5, 100])
+def test_the_optimiser_takes_torchs_steps(clip):
+    ours, theirs = (torch.nn.ParameterList([torch.ones(5, 3), torch.ones(4)]) for _ in range(2))
+    optimiser, stock = (
+        optimiser_for(ours, GraphSettings(lr=0.1, weight_decay=0.01)),
+        torch.optim.Adam(theirs, 0.1, weight_decay=0.01),
+    )
+    for step in range(8):
+        for a, b in list(zip(ours, theirs, strict=True))[: 1 if step in (0, 4) else 2]:
+            a.grad, b.grad = (grad := step * torch.randn_like(a)).clone(), grad
+        optimiser.update(clip)
+        torch.nn.utils.clip_grad_norm_(theirs, clip or torch.inf)
+        stock.step()
+        stock.zero_grad()
+    torch.testing.assert_close(list(ours), list(theirs))
 
 
 def test_test_labels_change_no_weight_and_the_best_validation_epoch_is_kept():

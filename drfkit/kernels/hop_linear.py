@@ -26,7 +26,9 @@ def hops_of(shells: Shells | None, normalise: bool) -> Hops:
 
 
 @inline
-def _gather_columns(hops: Hops, k: int, x: Array, base: int, first: int, tile: Array, h: int, vectors: int) -> None:
+def _gather_columns(
+    hops: Hops, k: int, x: Array, base: int, first: int, tile: Array, h: int, vectors: np.int64
+) -> None:
     """`vectors` is a constant, so what it does not use compiles away. A row's last vector overlaps the one before."""
     (start, source, scale), last = hops, x.shape[1] - LANES
     h, i, j, m = min(h, last), min(h + LANES, last), min(h + 2 * LANES, last), min(h + 3 * LANES, last)
@@ -68,13 +70,13 @@ def gather(hops: Hops, hop: int, x: Array, base: int, first: int, tile: Array) -
     while left:
         vectors = -(-left // -(-left // 4))
         if vectors == 4:
-            _gather_columns(hops, k, x, base, first, tile, h, 4)
+            _gather_columns(hops, k, x, base, first, tile, h, np.int64(4))
         elif vectors == 3:
-            _gather_columns(hops, k, x, base, first, tile, h, 3)
+            _gather_columns(hops, k, x, base, first, tile, h, np.int64(3))
         elif vectors == 2:
-            _gather_columns(hops, k, x, base, first, tile, h, 2)
+            _gather_columns(hops, k, x, base, first, tile, h, np.int64(2))
         else:
-            _gather_columns(hops, k, x, base, first, tile, h, 1)
+            _gather_columns(hops, k, x, base, first, tile, h, np.int64(1))
         left, h = left - vectors, h + vectors * LANES
 
 

@@ -1,5 +1,6 @@
 """The arrays that kernels write to."""
 
+import ctypes
 import math
 import weakref
 from collections.abc import Iterator
@@ -15,7 +16,8 @@ WORTH_KEEPING = 2**15  # floats
 
 
 def address(array: Array) -> int:
-    return array.__array_interface__["data"][0]
+    """`array.ctypes.data`, in a quarter of the time. The array must be contiguous and not empty."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
 
 
 def _allocate(size: int) -> Array:

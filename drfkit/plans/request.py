@@ -106,7 +106,7 @@ class Request:
         processes = checks.whole("jobs", _literal(str(jobs)))
         if slurm and processes > 1:
             raise ValueError("Give jobs or slurm, not both. On Slurm, array_parallelism limits the tasks at a time.")
-        if not (slurm and re.fullmatch(r"cuda(:\d+)?", str(device))):  # a login node has no GPU
+        if device != "auto" and not (slurm and re.fullmatch(r"cuda(:\d+)?", str(device))):  # a login node has no GPU
             checks.device(device)
         modes = [checks.known("gpu mode", mode, ("triton", "deterministic")) for mode in items(gpu)]
         if modes and not str(device).startswith("cuda"):

@@ -1,11 +1,12 @@
 """Train the runs that have no record yet: here, on several cores or GPUs, or on a cluster."""
 
+import dataclasses
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from .. import datasets
+from .. import checks, datasets
 from .worker import Job, Outcome, Worker, loaded
 
 NODES_AT_ONCE = 8000  # summed over the seeds that advance together; it bounds what an interruption loses
@@ -66,6 +67,8 @@ def execute(jobs: Sequence[Job], worker: Worker, backend: Backend = in_turn) -> 
     """Write a record as each run ends, and print progress."""
     datasets.require(job.cell.dataset for job in jobs)
     work = pieces(jobs, worker)
+    if work and worker.device == "auto":  # once, not in each process
+        worker = dataclasses.replace(worker, device=str(checks.device("auto")))
     total, last = sum(len(job.seeds) for job in work), {job.label: job for job in work}
     ended, trained, failures, printed = 0, 0, [], time.perf_counter()
     for outcome in backend(worker, work) if work else ():

@@ -27,6 +27,7 @@ from ..models.settings import GraphSettings
 from ..shells import HopShells
 from ..storage import atomic
 from .objectives import Objective, objective_for
+from .optimisers import optimiser_for
 from .prepare import prepare
 from .resident import ReplayedSteps, ResidentGraphs, can_stay
 from .seeding import seeded
@@ -74,7 +75,7 @@ class Trainer:
             self.resident = ResidentGraphs(self.graphs, self.model.hops, device) if stays else None
             with torch.no_grad():  # gives lazy layers their weights
                 self.model.eval()(next(self.batches(self.splits["train"].numpy()[:1])))
-        self.optimiser = _optimiser(self.model, settings)
+        self.optimiser = optimiser_for(self.model, settings)
         self.replays = ReplayedSteps(self.resident, self.optimiser) if self.resident else None
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
             self.optimiser, factor=0.5, patience=settings.patience, min_lr=LEAST_RATE
@@ -92,13 +93,12 @@ class Trainer:
             yield (HopShells(self.model.hops)(batch) if self.model.hops else batch).to(self.device)
 
     def _step(self, batch: Data, update: bool = True) -> torch.Tensor:
-        loss = self.objective.loss(self.model(batch), batch) + getattr(self.model, "penalty", 0)
+        loss = self.objective.loss(self.model(batch), batch)
+        if (penalty := getattr(self.model, "penalty", None)) is not None:
+            loss = loss + penalty
         loss.backward()
         if update:
-            if self.settings.clip:
-                nn.utils.clip_grad_norm_(self.optimiser.param_groups[0]["params"], self.settings.clip)
-            self.optimiser.step()
-            self.optimiser.zero_grad()
+            self.optimiser.update(self.settings.clip)
         return loss.detach()
 
     def _losses(self, order: np.ndarray) -> Iterator[float]:
@@ -227,14 +227,3 @@ class Trainer:
                 due = progress.seconds + CHECKPOINT_SECONDS * max(1, (time.perf_counter() - start) / QUICK_SAVE)
         self.model.load_state_dict(progress.best_weights)
         return self.evaluate("test")
-
-
-def _optimiser(model: nn.Module, settings: GraphSettings) -> torch.optim.Optimizer:
-    weights = list(model.parameters())
-    if settings.optimiser == "adam":  # the published AdamW has no weight decay, which makes it Adam
-        return torch.optim.Adam(weights, settings.lr, weight_decay=settings.weight_decay, fused=True)
-    optimiser = torch.optim.RMSprop(weights, settings.lr, alpha=0.98, momentum=0.85, weight_decay=settings.weight_decay)
-    for weight in weights:  # TensorFlow, which the +FA models used, starts the mean square at one rather than zero
-        ones, zeros = torch.ones_like(weight), torch.zeros_like(weight)
-        optimiser.state[weight] = {"step": torch.tensor(0.0), "square_avg": ones, "momentum_buffer": zeros}
-    return optimiser
