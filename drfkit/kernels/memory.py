@@ -17,7 +17,7 @@ WORTH_KEEPING = 2**15  # floats
 
 def address(array: Array) -> int:
     """`array.ctypes.data`, in a quarter of the time. The array must be contiguous and not empty."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
 def _allocate(size: int) -> Array:
