@@ -120,9 +120,12 @@ class FullyAdjacentNetwork(nn.Module):
         for t, layer in enumerate(self.layers):
             h = self.dropout(h)
             if t % 2 == 0:
-                h, skipped = (h + skipped) / 2 if t else h, h
+                h, skipped = h.lerp(skipped, 0.5) if t else h, h
             h = layer(h, bonds, batch)
             h = h if t else kernels.tanh(_apply(self.dense, h))
-        h = h / batch.ptr.diff()[batch.batch].unsqueeze(1)
-        gated = self.gate(torch.cat([h, batch.x], dim=1)).sigmoid() * self.value(h)
+        # The division comes after the linear maps, where there are a few columns instead of d.
+        on_h, on_x = self.gate.weight.split([h.size(1), batch.x.size(1)], dim=1)
+        both = kernels.hop_linear(h, torch.cat([on_h, self.value.weight]).T, None, 0, False)
+        gate, value = (both / batch.ptr.diff()[batch.batch].unsqueeze(1)).chunk(2, dim=1)
+        gated = (gate + F.linear(batch.x, on_x, self.gate.bias)).sigmoid() * (value + self.value.bias)
         return kernels.graph_sum(gated, batch.ptr, batch.batch)
