@@ -22,8 +22,17 @@ from ..locations import cache_folder
 _OWN_POOL = sys.platform == "darwin" and numba.config.THREADING_LAYER == "default"
 if _OWN_POOL:
     numba.config.THREADING_LAYER = "workqueue"
-_one_at_a_time = threading.Lock() if _OWN_POOL else contextlib.nullcontext()  # that pool aborts if two threads enter it
-_PROCESS = os.getpid()
+_one_at_a_time = threading.Lock()  # that pool aborts if two threads enter it
+
+
+class _Threads(threading.local):
+    forked = False
+    count = 0  # as numba was last told by this thread
+
+
+_threads = _Threads()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_Threads, "forked", True))
 
 
 @functools.cache
@@ -74,14 +83,13 @@ def threads() -> int:
 
     A forked process, such as a `DataLoader`'s worker, takes one: a pool of threads does not survive a fork.
     """
-    return torch.get_num_threads() if os.getpid() == _PROCESS else 1
+    return 1 if _Threads.forked else torch.get_num_threads()
 
 
-@functools.lru_cache(maxsize=1)
-def _use_threads(count: int, caller: int) -> None:
-    """numba's count is one for each calling thread."""
+def _use_threads(count: int) -> None:
     numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
     torch.set_num_threads(count)  # the two may share an OpenMP pool, and starting numba resizes it
+    _threads.count = count
 
 
 def parallel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -94,7 +102,10 @@ def parallel(function: Callable[..., Any]) -> Callable[..., Any]:
     def kernel(*args: Any) -> Any:
         if (count := threads()) == 1:
             return alone(*args)
-        _use_threads(count, threading.get_ident())
+        if count != _threads.count:
+            _use_threads(count)
+        if not _OWN_POOL:
+            return shared(*args)
         with _one_at_a_time:
             return shared(*args)
 

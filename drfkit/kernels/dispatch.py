@@ -67,7 +67,8 @@ def can_fuse(tensor: Tensor) -> bool:
 
 
 def as_array(value: Any) -> Any:
-    return value.detach().contiguous().numpy() if isinstance(value, Tensor) else value
+    """Only where no gradient is being recorded."""
+    return value.contiguous().numpy() if isinstance(value, Tensor) else value
 
 
 class _Fused(torch.autograd.Function):

@@ -20,11 +20,10 @@ def address(array: Array) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
 
 
-def _allocate(size: int) -> Array:
+def _allocate(size: int, shape: tuple[int, ...]) -> Array:
     """numpy's memory, because it asks for huge pages: faulting in small ones costs more than filling them."""
     buffer = np.empty(size + 16, np.float32)
-    skip = -address(buffer) // 4 % 16
-    return buffer[skip : skip + size]
+    return np.ndarray(shape, np.float32, buffer, -address(buffer) % 64)
 
 
 class Workspace:
@@ -42,7 +41,7 @@ class Workspace:
             outgrown = [i for i, other in enumerate(self.free) if size // 2 < len(other) < size]
             if outgrown:
                 del self.free[outgrown[0]]
-            buffer = _allocate(size + size // 8)
+            buffer = _allocate(roomy := size + size // 8, (roomy,))
         loan = np.frombuffer(buffer.data, np.float32, size)  # unlike a slice, it is the base of its own views
         weakref.finalize(loan, self.free.append, buffer).atexit = False
         return loan
@@ -71,8 +70,10 @@ def workspace(owner: object) -> AbstractContextManager[None]:
 
 def empty(*shape: int) -> Array:
     """An uninitialised float32 array that starts on a cache line."""
-    size, lender = math.prod(shape), current.get()
-    return (lender.lend(size) if lender and size >= WORTH_KEEPING else _allocate(size)).reshape(shape)
+    size = math.prod(shape)
+    if size >= WORTH_KEEPING and (lender := current.get()):
+        return lender.lend(size).reshape(shape)
+    return _allocate(size, shape)
 
 
 def zeros(*shape: int) -> Array:
