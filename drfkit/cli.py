@@ -5,6 +5,7 @@ import gc
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -90,6 +91,19 @@ def _prepare(
     return work
 
 
+def _execute(notebook: Path, folder: Path, parameters: dict[str, Any]) -> str:
+    """your_graph replaces its folder whole, so its notebook joins it at the end. One that fails stays beside it."""
+    from .launch import launch
+
+    if notebook.stem != "your_graph":
+        return launch(notebook, folder / notebook.name, parameters)
+    beside = folder.with_name(f"{folder.name}.ipynb")
+    if not (failure := launch(notebook, beside, parameters)):
+        folder.mkdir(exist_ok=True)
+        beside.replace(folder / notebook.name)
+    return failure
+
+
 @app.command()
 def run(
     notebooks: Notebooks = None,
@@ -104,17 +118,42 @@ def run(
     import joblib
 
     from . import datasets
-    from .launch import launch
 
     with _plain_errors():
         work = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm))
         datasets.require(job.cell.dataset for _, _, plan in work for job in plan.jobs)
         # A demo spends its time importing and compiling, on one core, so several run at once.
         side_by_side = len(work) > 1 and jobs == 1 and all(plan.request.profile == "demo" for _, _, plan in work)
-        runs = (joblib.delayed(launch)(file, plan.folder / file.name, parameters) for file, parameters, plan in work)
+        runs = (joblib.delayed(_execute)(file, plan.folder, parameters) for file, parameters, plan in work)
         parallel = joblib.Parallel(min(joblib.cpu_count(), DEMOS_AT_ONCE) if side_by_side else 1, batch_size=1)
         if failures := list(filter(None, parallel(runs))):
             raise ValueError("\n".join(failures))
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model.pt, as your_graph writes it.")],
+    edges: Annotated[Path, typer.Argument(help="The edges, a whole graph, or molecules.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV to write.")],
+    nodes: Annotated[Path | None, typer.Argument(help="The node table, if the model needs one.")] = None,
+    id: Annotated[str | None, typer.Option(help="The column of ids, if it has another name now.")] = None,
+    ends: Annotated[str | None, typer.Option(metavar="A,B", help="Likewise, those of an edge's ends.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="'.' or ',', where the numbers leave it open.")] = None,
+    encoding: Annotated[str, typer.Option(help="Of the files.")] = "utf-8-sig",
+    plugins: Annotated[
+        list[Path] | None, typer.Option(help="A Python file with a rewiring that the model uses.")
+    ] = None,
+) -> None:
+    """Score new files with a saved model: ids, classes or values, and probabilities."""
+    from .reporting import your_graph
+    from .runs.plugins import load_plugin
+
+    with _plain_errors(), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        for plugin in plugins or ():
+            load_plugin(plugin)
+        options = {"id": id, "ends": ends and ends.split(","), "decimal": decimal, "encoding": encoding}
+        typer.echo(f"Wrote {len(your_graph.predict(model, edges, nodes, out, **options)):,} predictions to {out}.")
 
 
 @app.command()

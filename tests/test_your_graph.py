@@ -4,9 +4,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import drfkit
-from drfkit import plans
+from drfkit import launch, plans
+from drfkit.cli import app
 from drfkit.plans.your_graph import example_tables
 from drfkit.reporting import your_graph as views
 
@@ -36,10 +38,25 @@ def test_each_input_has_a_folder_that_is_replaced_whole(files):
     unfinished = written(plan)
     assert {file: file.read_bytes() for file in plan.folder.iterdir()} == before
     for _ in range(2):  # as when a cell is run again
+        unfinished.reading()
         unfinished.save()
         assert {file.name for file in before} - {file.name for file in plan.folder.iterdir()} == {"stale.csv"}
-    assert "n.csv" in (plan.folder / "README.md").read_text()
+    text = (plan.folder / "README.md").read_text()
+    assert [text.count(part) for part in ("nodes: ", "## How the files were read", "## Your files")] == [1, 1, 1]
     assert list(plan.folder.parent.iterdir()) == [plan.folder]
+
+
+def test_a_run_that_fails_leaves_the_last_report_as_it_was(files, monkeypatch):
+    def fake(notebook, executed, parameters):
+        executed.parent.mkdir(parents=True, exist_ok=True)
+        executed.write_text(outcome)
+        return outcome
+
+    monkeypatch.setattr(launch, "launch", fake)
+    command = ["run", "your_graph", "--out", files["out"], "-p", "edges", files["edges"], "-p", "nodes", files["nodes"]]
+    for outcome in ("", "It failed."):
+        assert CliRunner().invoke(app, list(map(str, command))).exit_code == bool(outcome)
+        assert (plans.your_graph(**files).folder / "your_graph.ipynb").read_text() == ""
 
 
 def test_the_example_never_replaces_someones_predictions(tmp_path):
@@ -92,9 +109,9 @@ def test_molecules_meet_a_forest_that_learns(label, tmp_path, monkeypatch):
 def test_predict_writes_what_the_search_predicted_and_never_over_an_input(files, tmp_path):
     report = written(plans.your_graph(**files))
     pd.read_csv(files["nodes"]).drop(columns="label").to_csv(files["nodes"], index=False)
-    inputs = report.folder / "model.pt", files["edges"], files["nodes"]
-    views.predict(*inputs, tmp_path / "new.csv")
+    command = ["predict", *map(str, (report.folder / "model.pt", files["edges"], files["nodes"])), "--out"]
+    assert "Wrote 120 predictions" in CliRunner().invoke(app, [*command, str(tmp_path / "new.csv")]).output
     expected = pd.read_csv(report.folder / "predictions.csv").drop(columns=["label", "part"])
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new.csv"), expected, atol=1e-5)
-    with pytest.raises(ValueError, match="one of the inputs"):
-        views.predict(*inputs, files["nodes"])
+    refused = CliRunner().invoke(app, [*command, str(files["nodes"])])
+    assert (refused.exit_code, "one of the inputs" in refused.output) == (1, True)

@@ -39,6 +39,11 @@ class Report:
         self.parts += paragraphs
         return Markdown("\n\n".join(paragraphs))
 
+    def _section(self, *parts: str) -> None:
+        """The last part links to its files. A cell that is run again replaces its section."""
+        end = self.parts.index(parts[-1]) + 1 if parts[-1] in self.parts else len(self.parts) + len(parts)
+        self.parts[end - len(parts) : end] = parts
+
     def numbers(self, name: str, tidy: pd.DataFrame) -> None:
         write_text(self.folder / f"{name}.csv", tables.csv(tidy.round(4)))
 
@@ -48,12 +53,12 @@ class Report:
         """`shown` goes to Markdown and LaTeX. The CSV takes the numbers behind it, if given as `tidy`."""
         self.numbers(name, shown if tidy is None else tidy)
         write_text(self.folder / f"{name}.tex", tables.latex(shown))
-        shown_here = self.text(f"## {title}", caption, tables.markdown(shown))
-        self.parts.append(f"[CSV]({name}.csv), [LaTeX]({name}.tex)")
-        return shown_here
+        parts = f"## {title}", caption, tables.markdown(shown)
+        self._section(*parts, f"[CSV]({name}.csv), [LaTeX]({name}.tex)")
+        return Markdown("\n\n".join(parts))
 
     def figure(self, name: str, title: str, caption: str, figure: Figure) -> Image:
-        self.parts += [f"## {title}", caption, f"![{title}]({name}.png)", f"[PDF]({name}.pdf)"]
+        self._section(f"## {title}", caption, f"![{title}]({name}.png)", f"[PDF]({name}.pdf)")
         with atomic(self.folder / f"{name}.pdf") as temporary:
             figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})  # so that reruns change no byte
         with atomic(self.folder / f"{name}.png") as temporary:

@@ -46,7 +46,7 @@ class OwnReport(Report):
     def remark(self, text: str) -> None:
         """A paragraph that the command line shows too."""
         print(text, flush=True)
-        self.parts.append(tables.escape(text))
+        self._section(tables.escape(text))
 
     def reading(self) -> None:
         """Name the files, and say how they were read."""
@@ -56,7 +56,7 @@ class OwnReport(Report):
         ]
         if source:
             write_text(self.folder / MARK, "\n".join(source) + "\n")
-            self.text("\n".join(f"- {tables.escape(line)}" for line in source))
+            self._section("\n".join(f"- {tables.escape(line)}" for line in source))
         self.table("schema", "How the files were read", tables.escape(describe(plan.data)), schema.table())
         print(describe(plan.data), schema, sep="\n")
         for warning in plan.warnings:
@@ -64,7 +64,7 @@ class OwnReport(Report):
 
     def save(self, tally: Any = None) -> None:
         if (self.folder / "model.pt").exists():
-            self.text(
+            self._section(
                 "## Your files",
                 "[predictions.csv](predictions.csv) has every row. [model.pt](model.pt) holds no code, and scores new "
                 "files: `drfkit predict model.pt EDGES [NODES] --out FILE`.",
