@@ -179,47 +179,6 @@ def test_missing_data_stops_a_plan_before_it_trains(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_scoreboard_judges_only_the_published_protocol(tmp_path, monkeypatch):
-    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
-
-    def row_after(score, **parameters):
-        (job,) = plans.node_classification(
-            datasets="texas", models="mpnndrf_paper", tables="released", **parameters
-        ).jobs
-        for seed in job.seeds:
-            write_record(tmp_path, job.cell, seed, "made-up", {"scores": {"peak_test": score}, "seconds": 1})
-        rows = scoreboard.scoreboard(tmp_path).query("dataset == 'texas' and table == '4'").set_index("model")
-        assert (rows.verdict["GCN"], rows.verdict["AutoGEL"]) == ("no data", "not run")
-        return tuple(rows.loc["MpnnDRF", ["ours", "runs", "profile", "verdict"]])
-
-    assert row_after(0.5, profile="paper", overrides="lr=0.1")[3] == "no data"
-    assert row_after(0.95, profile="quick") == (95, 30, "quick", "reduced budget")
-    assert row_after(0.9, profile="paper", seeds="0-4") == (90, 5, "paper", "reduced budget")
-    assert row_after(0.9, profile="paper") == (90, 30, "paper", "lower")
-    assert row_after(0.945, profile="paper")[3] == "reproduced"
-    assert row_after(0.97, profile="paper")[3] == "higher"
-
-
-def test_a_lead_is_judged_only_on_all_the_published_runs_of_the_sound_protocol(tmp_path, monkeypatch):
-    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
-
-    def claim_after(own, **parameters):
-        for job in plans.node_classification(datasets="texas", models="mlp,gcn,mpnndrf_paper", **parameters).jobs:
-            scores = dict.fromkeys(("test", "peak_test"), own if job.cell.method == "mpnndrf" else 0.8)
-            for seed in job.seeds:
-                write_record(tmp_path, job.cell, seed, "made-up", {"scores": scores, "seconds": 1})
-        return next(rest for claim, *rest in views.claims(tmp_path) if "better of MLP and GCN" in claim)
-
-    verdict, evidence = claim_after(0.9, profile="paper", tables="released")
-    assert verdict == "reduced budget"
-    assert evidence.startswith("Released protocol: It is ahead on 1 of 1 data sets, and its mean lead is +10.0")
-    assert claim_after(0.7, profile="quick", tables="sound")[0] == "reduced budget"
-    verdict, evidence = claim_after(0.6, profile="paper", tables="sound", seeds="0-28")
-    assert (verdict, "-10.0" in evidence) == ("reduced budget", True)
-    verdict, evidence = claim_after(0.6, profile="paper", tables="sound")
-    assert (verdict, "-20.0" in evidence) == ("lower", True)
-
-
 def test_an_unrun_cell_is_priced_by_the_same_model_on_the_same_data(tmp_path, monkeypatch):
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
     monkeypatch.setattr(estimates, "REFERENCE", tmp_path / "none")

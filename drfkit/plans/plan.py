@@ -143,7 +143,7 @@ class Plan:
             rows.setdefault((entry.model, entry.cell.dataset), []).append(entry)
 
         def alike(entry: Entry) -> list[Cell]:
-            row = rows.get((entry.model, entry.cell.dataset), [])
+            row = rows.get((entry.model.removesuffix(" (released)"), entry.cell.dataset), [])
             return [own.cell for own in sorted(row, key=lambda own: own.label != entry.label)]
 
         return {entry.label: alike(entry) for entry in self.entries}

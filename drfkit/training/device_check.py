@@ -9,14 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from .. import kernels
-from ..datasets import GraphSet, generate, generated
+from ..datasets import GraphSet, generate, generated, load
 from ..models.batch import Streams
 from ..models.drew import DRew
 from ..models.neighbours import Unlabelled, neighbourhoods
+from ..models.settings import GraphSettings
 from ..models.space import Architecture, Space
 from ..models.supernet import node_classifier
 from ..shells import HopShells
 from .full_graph import Training, fit
+from .mini_batch import Trainer
 from .seeding import seeded
 from .task import NodeTask
 
@@ -67,6 +69,11 @@ def check(device: str, nodes: int = 250, seeds: int = 30, epochs: int = 200, lay
             torch.from_numpy(fit(classifier(1, FIXED), inputs, task, [0], Training(min(8, epochs)))[0].curve[:, :2])
         ]
 
+    def losses() -> list[Tensor]:  # the batches are alike, so their steps are replayed
+        chains, settings = load("demo_regression"), GraphSettings(2, 16, batch=2, train_graphs=2, lr=3e-3)
+        trainer = Trainer("drew_gcn", chains, settings, 0, where)
+        return [torch.tensor([trainer._train_epoch(1) for _ in range(min(8, epochs))])]
+
     def search(length: int) -> Callable[[], Any]:
         return lambda: fit(classifier(seeds), inputs, task, range(seeds), Training(length, None), save="controller")
 
@@ -83,7 +90,7 @@ def check(device: str, nodes: int = 250, seeds: int = 30, epochs: int = 200, lay
             "torch": _seconds(search(short), False, where) / short,
             "triton": _seconds(search(epochs), True, where) / epochs,
         },
-        "drew": {"error": _error(lambda: _gradients(shallow, x, batch))}
+        "drew": {"error": max(_error(lambda: _gradients(shallow, x, batch)), _error(losses))}
         | {
             form: _seconds(lambda: deep(x, batch)[:, 0].sum().backward(), form == "triton", where)
             for form in ("torch", "triton")
