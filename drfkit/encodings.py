@@ -11,8 +11,8 @@ from torch import Tensor
 
 from . import checks, graphs
 from .kernels import local_walks, walks
-from .kernels.dispatch import empty, follow_torch_threads
 from .kernels.features import multiply, rows_of
+from .kernels.memory import empty
 
 DENSE_UP_TO = 500  # nodes in a component
 RESTARTS = 300  # of the Lanczos method, before the slower but surer one takes over
@@ -34,7 +34,6 @@ def _lanczos(s: sp.csr_array, count: int) -> np.ndarray:
 def _filtered(s: sp.csr_array, count: int) -> np.ndarray:
     """The same, nearly and in bounded time, by subspace iteration under a Chebyshev filter."""
     rows, x = rows_of(s), np.random.default_rng(0).standard_normal((s.shape[0], count + 15), np.float32)
-    follow_torch_threads()
 
     def times_s(block: np.ndarray) -> np.ndarray:
         multiply(*rows, np.ascontiguousarray(block)[None], out := empty(1, *block.shape))

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from . import checks
-from .kernels.dispatch import follow_torch_threads
 from .kernels.features import rows_of
 from .kernels.walks import blocks_of
 
@@ -58,5 +57,4 @@ def walked(matrix: sp.csr_array, batch: Tensor | None, exact: bool | None) -> Wa
     start, index, value = rows_of(matrix[name][:, name])
     small = sizes <= EXACT_UP_TO if exact is None else np.full(len(sizes), checks.flag("exact", exact))
     local = None if small.all() else (start, index, value, np.flatnonzero(np.repeat(~small, sizes)))
-    follow_torch_threads()
     return Walked(name, (start, index - low[index].astype(np.uint32), value, blocks_of(ptr, small)), local)

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from . import checks, graphs
 from .kernels import local_walks, walks
-from .kernels.dispatch import follow_torch_threads
 from .kernels.features import rows_of, sparse_matrix
 
 WALKS_AT_ONCE = 2**24  # bounds the memory of `two_hop` before pruning
@@ -69,7 +68,6 @@ def knn(x: Tensor, k: int | Tensor, batch: Tensor | None = None) -> Tensor:
     length = np.sqrt((matrix * matrix).sum(1))
     unit = (sp.diags_array(1 / np.where(length > 0, length, 1)) @ matrix).astype(np.float32).sorted_indices()
     senders = np.full((len(x), max(1, wanted.max())), -1)
-    follow_torch_threads()
     walks.most_similar(*rows_of(unit), x.size(1), walks.blocks_of(ptr, wanted > 0, walks.QUERIES), senders)
     senders[np.arange(senders.shape[1]) >= np.repeat(wanted, sizes)[:, None]] = -1
     return _edges_from(senders, x.device)

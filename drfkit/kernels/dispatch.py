@@ -12,9 +12,7 @@ import torch
 from torch import Tensor
 
 from . import memory
-from .compiling import serial as serial
-from .memory import Array as Array
-from .memory import empty as empty
+from .memory import Array
 
 Pullback = Callable[[Array], tuple[Array | None, ...]]
 Rule = Callable[..., tuple[Array, Pullback]]
@@ -56,10 +54,6 @@ def uses_triton(tensor: Tensor) -> bool:
 def first_order_only() -> None:
     if torch.is_grad_enabled():
         raise RuntimeError("A fused kernel has no second derivative. Run the model in `drfkit.kernels.plain()`.")
-
-
-def follow_torch_threads() -> None:
-    """The kernels do so by themselves."""
 
 
 def can_fuse(tensor: Tensor) -> bool:
