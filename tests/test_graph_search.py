@@ -146,7 +146,7 @@ def test_regression_multilabel_and_unlabelled_graphs():
         ([0.0, 1.0, 2.0], None, "class"),
         ([0.0, 1.0, 2.0], "mae", "regression"),
         ([0.5, 1.0], None, "regression"),
-        ([[[0, 5]]], None, "regression"),
+        ([[[0, 5]], [[1, 3]]], None, "regression"),
     ],
 )
 def test_the_targets_say_what_kind_of_task_it_is(rows, metric, kind):

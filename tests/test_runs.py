@@ -117,7 +117,7 @@ def test_a_plugin_keeps_its_own_values_for_settings_that_we_have_too():
 
 def test_a_label_that_the_output_cannot_encode_stops_no_sweep(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
-    (job,) = small(tmp_path, models="majority").jobs
+    (job,) = small(tmp_path, models="majority", overrides=None).jobs
     assert execute([job._replace(label="ν1")], Worker(tmp_path)) == (2, 0)
     assert rb"\u03bd1" in output.buffer.getvalue()
 

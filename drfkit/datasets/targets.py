@@ -35,7 +35,7 @@ def kind_of_numbers(known: np.ndarray) -> str | None:
 
 def kind_of_labels(y: np.ndarray) -> str:
     """For [rows, targets]. An integer type speaks for classes, and a floating-point one for a quantity."""
-    known = y[~np.isnan(y)]
+    known = y[np.isfinite(y)]  # `as_targets` refuses an infinite one
     if y.shape[1] > 1:
         return "multilabel" if np.isin(known, (-1, 0, 1)).all() else "regression"
     if y.dtype.kind == "i":
