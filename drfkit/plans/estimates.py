@@ -34,10 +34,16 @@ def _of_one_machine(records: Iterable[dict[str, Any]], on_gpu: bool) -> list[dic
     return machines[ranked[-1]] if ranked else []
 
 
+def _seconds(record: dict[str, Any]) -> float:
+    """A run cannot have needed longer than its processor time; the rest was other work on the machine."""
+    on_cpu = record.get("device", "cpu") == "cpu"
+    return min(record["seconds"], record.get("core_seconds", np.inf) if on_cpu else np.inf)
+
+
 def seconds_a_run(cell: Cell, out: Path, alike: Iterable[Cell] = (), on_gpu: bool = False) -> float:
     """From the cell's own records, else the reference's, else scaled from those of cells `alike`. NaN if none."""
     for known in (cell, *alike):
         for folder in (out, REFERENCE):
             if records := _of_one_machine(read_cell(folder, known).values(), on_gpu):
-                return float(np.median([r["seconds"] * _work(cell, r) / _work(known, r) for r in records]))
+                return float(np.median([_seconds(r) * _work(cell, r) / _work(known, r) for r in records]))
     return float("nan")
