@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -31,17 +32,20 @@ class Workspace:
 
     def __init__(self) -> None:
         self.free: list[Array] = []
+        self.choosing = threading.Lock()  # threads may share a model. A return only appends, so it needs none.
 
-    def lend(self, size: int) -> Array:
+    def _take(self, size: int) -> Array:
         """The fitting buffer that came back last, which is the likeliest to be in cache."""
         fitting = (i for i in reversed(range(len(self.free))) if size <= len(self.free[i]) <= 2 * size)
         if (place := next(fitting, None)) is not None:
-            buffer = self.free.pop(place)
-        else:  # it replaces one that has become too small, with room for a slightly larger batch
-            outgrown = [i for i, other in enumerate(self.free) if size // 2 < len(other) < size]
-            if outgrown:
-                del self.free[outgrown[0]]
-            buffer = _allocate(roomy := size + size // 8, (roomy,))
+            return self.free.pop(place)
+        if outgrown := [i for i, other in enumerate(self.free) if size // 2 < len(other) < size]:
+            del self.free[outgrown[0]]  # the new one replaces it
+        return _allocate(roomy := size + size // 8, (roomy,))  # the next batch may be a little larger
+
+    def lend(self, size: int) -> Array:
+        with self.choosing:
+            buffer = self._take(size)
         loan = np.frombuffer(buffer.data, np.float32, size)  # unlike a slice, it is the base of its own views
         weakref.finalize(loan, self.free.append, buffer).atexit = False
         return loan

@@ -34,8 +34,8 @@ from .seeding import seeded
 
 LEAST_RATE = 1e-5  # of the plateau schedule
 SETTLING_STEPS = 100
-CHECKPOINT_SECONDS = 2  # of training between two, or more in proportion if saving is slower than
-QUICK_SAVE = 0.04
+CHECKPOINT_SECONDS = 2  # of training between two checkpoints
+QUICK_SAVE = 0.04  # seconds; if a save takes longer, so does the wait for the next
 CHATTY_SECONDS = 5  # epochs that take longer are announced
 
 
