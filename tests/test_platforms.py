@@ -173,6 +173,14 @@ def test_with_a_driver_older_than_torch_the_cpu_runs_and_cuda_is_refused(monkeyp
         checks.device("cuda")
 
 
+@pytest.mark.parametrize(("gpus", "device", "lines"), [(1, "auto", 1), (1, "cpu", 0), (0, "auto", 0)])
+def test_a_visible_gpu_that_goes_unused_is_mentioned_once(gpus, device, lines, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    checks._mention_gpu.cache_clear()
+    drfkit.plans.node_classification(out=tmp_path, device=device, models="majority", tables="sound").run()
+    assert capsys.readouterr().out.count("A GPU is visible") == lines
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_named_and_the_last_checkpoint_survives(tmp_path, monkeypatch):
     (trainer := small_trainer())._save(checkpoint := tmp_path / "run.pt")
