@@ -6,39 +6,39 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from .baselines.nodes import register_model as register_model
     from .datasets import load as load
-    from .models.baselines import register_model as register_model
-    from .models.drew import DRew as DRew
-    from .models.mpnn import SmoothMPNN as SmoothMPNN
-    from .models.mpnndrf import GraphMpnnDRF as GraphMpnnDRF
-    from .models.mpnndrf import MpnnDRF as MpnnDRF
-    from .models.neighbours import register_rewiring as register_rewiring
-    from .models.space import Architecture as Architecture
-    from .models.space import Space as Space
-    from .nas.search import search as search
+    from .drew.model import DRew as DRew
+    from .drew.shells import HopShells as HopShells
+    from .explore import compare as compare
+    from .explore import load_runs as load_runs
+    from .metrics.smooth_mpnn import SmoothMPNN as SmoothMPNN
+    from .mpnndrf.model import GraphMpnnDRF as GraphMpnnDRF
+    from .mpnndrf.model import MpnnDRF as MpnnDRF
+    from .mpnndrf.neighbours import register_rewiring as register_rewiring
+    from .mpnndrf.search import search as search
+    from .mpnndrf.space import Architecture as Architecture
+    from .mpnndrf.space import Space as Space
+    from .own.diagnosis import diagnose as diagnose
     from .own.read import read_graph as read_graph
-    from .reporting.diagnosis import diagnose as diagnose
-    from .reporting.explore import compare as compare
-    from .reporting.explore import load_runs as load_runs
-    from .shells import HopShells as HopShells
 
 # Imported on first use, so that `drfkit --help` does not wait for torch.
 _HOMES = {
-    "Architecture": "models.space",
-    "DRew": "models.drew",
-    "GraphMpnnDRF": "models.mpnndrf",
-    "HopShells": "shells",
-    "MpnnDRF": "models.mpnndrf",
-    "SmoothMPNN": "models.mpnn",
-    "Space": "models.space",
-    "compare": "reporting.explore",
-    "diagnose": "reporting.diagnosis",
+    "Architecture": "mpnndrf.space",
+    "DRew": "drew.model",
+    "GraphMpnnDRF": "mpnndrf.model",
+    "HopShells": "drew.shells",
+    "MpnnDRF": "mpnndrf.model",
+    "SmoothMPNN": "metrics.smooth_mpnn",
+    "Space": "mpnndrf.space",
+    "compare": "explore",
+    "diagnose": "own.diagnosis",
     "load": "datasets",
-    "load_runs": "reporting.explore",
+    "load_runs": "explore",
     "read_graph": "own.read",
-    "register_model": "models.baselines",
-    "register_rewiring": "models.neighbours",
-    "search": "nas.search",
+    "register_model": "baselines.nodes",
+    "register_rewiring": "mpnndrf.neighbours",
+    "search": "mpnndrf.search",
 }
 _MODULES = ("datasets", "encodings", "kernels", "metrics", "plans", "reporting", "rewiring")
 __all__ = [*_HOMES, *_MODULES]

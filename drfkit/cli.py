@@ -145,7 +145,7 @@ def predict(
     ] = None,
 ) -> None:
     """Score new files with a saved model: ids, classes or values, and probabilities."""
-    from .reporting import your_graph
+    from .own import fitting as your_graph
     from .runs.plugins import load_plugin
 
     with _plain_errors(), warnings.catch_warnings():
@@ -253,7 +253,7 @@ def work(
     jobs: Jobs = 1,
 ) -> None:
     """Train missing runs, most valuable first, for a limited time. On a GPU, check the Triton kernels first."""
-    from .plans import backlog
+    from . import backlog
 
     with _plain_errors():
         backlog.work(minutes, out, device, jobs)

@@ -9,7 +9,7 @@ from triton.compiler import ASTSource
 import drfkit
 from drfkit import kernels
 from drfkit.kernels.gpu import hop_sum, hops, propagate, random
-from drfkit.models.neighbours import Unlabelled, neighbourhoods
+from drfkit.mpnndrf.neighbours import Unlabelled, neighbourhoods
 
 POINTERS = {torch.float32: "*fp32", torch.int32: "*i32", torch.int64: "*i64"}
 SCALARS = {int: "i32", float: "fp32"}

@@ -25,8 +25,8 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_registries(monkeypatch):
     """What a test registers ends with it."""
-    from drfkit.models.baselines import MODELS
-    from drfkit.models.neighbours import REWIRINGS
+    from drfkit.baselines.nodes import MODELS
+    from drfkit.mpnndrf.neighbours import REWIRINGS
 
     for registry in (MODELS, REWIRINGS):
         monkeypatch.setattr(registry, "entries", dict(registry.entries))

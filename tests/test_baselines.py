@@ -13,11 +13,11 @@ from torch_geometric import nn as gnn
 
 import drfkit
 from drfkit import kernels
+from drfkit.baselines import struc2vec as structure
+from drfkit.baselines.nodes import BASELINES, MODELS
+from drfkit.baselines.tuning import fit_baseline, trials, tune_baseline
 from drfkit.datasets import TEST, generate
-from drfkit.models import structure
-from drfkit.models.baselines import BASELINES, MODELS
-from drfkit.models.dropout import Dropout
-from drfkit.training.baseline import fit_baseline, trials, tune_baseline
+from drfkit.layers.dropout import Dropout
 from drfkit.training.full_graph import Training
 from drfkit.training.task import NodeTask
 

@@ -10,8 +10,9 @@ from torch import nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 
-from drfkit import DRew, HopShells, kernels, shells
-from drfkit.shells import shells_of
+from drfkit import DRew, HopShells, kernels
+from drfkit.drew import shells
+from drfkit.drew.shells import shells_of
 
 from . import strategies
 from .reference.drew import DenseHops, distances, drew

@@ -12,11 +12,11 @@ from torch_geometric.utils import to_dense_adj
 
 import drfkit
 from drfkit import GraphMpnnDRF, MpnnDRF, Space, plans
+from drfkit.baselines.classifiers import CLASSIFIERS, Classifier, soft_pool
 from drfkit.datasets import TEST, TRAIN, VAL, GraphSet, generated
 from drfkit.datasets.splits import split_graphs
-from drfkit.models.classifiers import CLASSIFIERS, Classifier, soft_pool
-from drfkit.models.graph_inputs import Inputs
-from drfkit.models.neighbours import NEIGHBOURS, Unlabelled, apply_rewiring, neighbourhoods
+from drfkit.layers.graph_inputs import Inputs
+from drfkit.mpnndrf.neighbours import NEIGHBOURS, Unlabelled, apply_rewiring, neighbourhoods
 from drfkit.reporting import graph_classification as views
 from drfkit.training import mini_batch, scores
 from drfkit.training.graph_task import GraphTask, GraphTraining

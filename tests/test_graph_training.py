@@ -10,11 +10,11 @@ from torch_geometric.utils import to_dense_adj, to_dense_batch
 
 import drfkit
 from drfkit import HopShells, metrics, plans
+from drfkit.baselines import message_passing as local_bodies
+from drfkit.baselines import transformers as attention_bodies
+from drfkit.baselines.networks import BODIES, QM9_NETWORKS, build_network
 from drfkit.datasets import GraphSet
 from drfkit.datasets.graph_set import flatten
-from drfkit.models import attention_bodies, local_bodies
-from drfkit.models.networks import BODIES, QM9_NETWORKS, build_network
-from drfkit.models.settings import GraphSettings
 from drfkit.reporting import lrgb, qm9
 from drfkit.runs.records import write_record
 from drfkit.training import prepare, scores
@@ -22,6 +22,7 @@ from drfkit.training.cost import step_cost
 from drfkit.training.mini_batch import Trainer
 from drfkit.training.objectives import Chemistry, NodeClasses
 from drfkit.training.optimisers import optimiser_for
+from drfkit.training.settings import GraphSettings
 
 from .strategies import dense, path
 from .test_runs import PLUGIN

@@ -13,8 +13,7 @@ import pytest
 import torch
 
 import drfkit
-from drfkit import plans
-from drfkit.plans import backlog
+from drfkit import backlog, plans
 from drfkit.runs import RunsFailed, Worker, node_methods, processes
 
 SWEEP = {"datasets": "demo_homophilic", "tables": "sound", "models": "gcn,h2gcn,mpnndrf", "seeds": "0-3"}

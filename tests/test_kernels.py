@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch, Data
 
 from drfkit import HopShells, kernels
+from drfkit.drew.shells import shells_of
 from drfkit.kernels import Features, Neighbourhoods
-from drfkit.models.dropout import WideDropout
-from drfkit.shells import shells_of
+from drfkit.layers.dropout import WideDropout
 
 from .strategies import path
 

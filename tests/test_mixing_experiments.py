@@ -7,13 +7,13 @@ from torch_geometric.nn import APPNP, GCNConv, SAGEConv
 
 import drfkit
 from drfkit import HopShells, kernels, metrics, plans
+from drfkit.baselines.depth import DepthModel
+from drfkit.baselines.zinc import MATRICES, MIXING_MODELS, MixingNetwork, width_for
 from drfkit.datasets.zinc import FUNCTIONS, additive_error
-from drfkit.models.depth_models import DepthModel
-from drfkit.models.mixing_networks import MATRICES, MIXING_MODELS, MixingNetwork, width_for
-from drfkit.models.settings import MixingSettings
+from drfkit.drew.shells import shells_of
 from drfkit.reporting import smoothing_squashing
-from drfkit.shells import shells_of
 from drfkit.training.prepare import prepare
+from drfkit.training.settings import MixingSettings
 
 from .conftest import real_data
 from .reference.stock_mixing import StockNetwork

@@ -6,10 +6,10 @@ import torch
 
 import drfkit
 from drfkit import plans
-from drfkit.models.settings import settings_from
 from drfkit.plans.drew_cells import SETTINGS
 from drfkit.plans.overrides import read_by_network
 from drfkit.training.mini_batch import Trainer
+from drfkit.training.settings import settings_from
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ from torch_geometric.data import Data
 import drfkit
 from drfkit import read_graph
 from drfkit.datasets import generate
+from drfkit.own import diagnosis
 from drfkit.plans.your_graph import example_tables
-from drfkit.reporting import diagnosis, tables
+from drfkit.reporting import tables
 
 from .strategies import graphs
 

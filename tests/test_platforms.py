@@ -19,8 +19,8 @@ from numba.core import caching, codegen
 import drfkit
 from drfkit import checks
 from drfkit.kernels import compiling, product
-from drfkit.models.settings import GraphSettings
 from drfkit.training.mini_batch import Trainer
+from drfkit.training.settings import GraphSettings
 
 PROCESSORS = {
     "neon": ("arm64", "aarch64-unknown-linux-gnu", "apple-m1", "", r"fmla\s"),

@@ -6,8 +6,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch_geometric import nn as gnn
 
 import drfkit
-from drfkit.models import classifiers
-from drfkit.models.settings import GraphSettings
+from drfkit.baselines import classifiers
+from drfkit.training.settings import GraphSettings
 
 
 class WithoutMKL(TorchDispatchMode):

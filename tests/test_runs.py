@@ -11,15 +11,15 @@ import torch
 
 import drfkit
 from drfkit import datasets, plans
-from drfkit.models.neighbours import REWIRINGS
-from drfkit.models.networks import RegisteredBody
-from drfkit.models.settings import GraphSettings
+from drfkit.baselines.networks import RegisteredBody
+from drfkit.mpnndrf.neighbours import REWIRINGS
 from drfkit.plans import estimates
 from drfkit.reporting import node_classification as views
 from drfkit.reporting import scoreboard, tables
 from drfkit.runs import Cell, Worker, execute, node_methods
 from drfkit.runs.hardware import cpu_name
 from drfkit.runs.records import write_record
+from drfkit.training.settings import GraphSettings
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
 

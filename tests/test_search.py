@@ -8,9 +8,9 @@ from torch_geometric.data import Data
 
 import drfkit
 from drfkit import Architecture, MpnnDRF, Space, kernels
+from drfkit.baselines.tuning import fit_baseline
 from drfkit.datasets import generate
-from drfkit.nas.shortlist import Origin, choose
-from drfkit.training.baseline import fit_baseline
+from drfkit.mpnndrf.shortlist import Origin, choose
 from drfkit.training.full_graph import Fit, Training
 from drfkit.training.task import NodeTask
 

@@ -11,11 +11,11 @@ from torch import nn
 
 from drfkit import encodings, kernels
 from drfkit.datasets import generate
-from drfkit.models.batch import Batch, Streams
-from drfkit.models.fusions import FUSIONS
-from drfkit.models.neighbours import Unlabelled, neighbourhoods, rewire
-from drfkit.models.space import Architecture, Space
-from drfkit.models.supernet import Supernet, node_classifier
+from drfkit.mpnndrf.fusions import FUSIONS
+from drfkit.mpnndrf.neighbours import Unlabelled, neighbourhoods, rewire
+from drfkit.mpnndrf.space import Architecture, Space
+from drfkit.mpnndrf.supernet import Supernet, node_classifier
+from drfkit.training.lockstep import LockstepModel, Streams
 
 from .reference.mixture import full_mixture, gumbel_sample, with_loops
 
@@ -109,7 +109,7 @@ def test_a_fixed_model_is_the_mixture_at_its_one_hot_choice(fusion):
 
 
 def test_encoder_width_and_head_are_parameters():
-    class Embedding(Batch):
+    class Embedding(LockstepModel):
         def __init__(self):
             super().__init__()
             self.streams = Streams([0])

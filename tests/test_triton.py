@@ -15,14 +15,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import drfkit
-from drfkit import Architecture, Space, kernels
+from drfkit import Architecture, Space, device_check, kernels
 from drfkit.datasets import generate
-from drfkit.models.batch import Streams
-from drfkit.models.neighbours import NEIGHBOURS, Unlabelled, neighbourhoods
-from drfkit.models.settings import GraphSettings
-from drfkit.models.supernet import node_classifier
-from drfkit.training import device_check, full_graph, resident
+from drfkit.mpnndrf.neighbours import NEIGHBOURS, Unlabelled, neighbourhoods
+from drfkit.mpnndrf.supernet import node_classifier
+from drfkit.training import full_graph, resident
+from drfkit.training.lockstep import Streams
 from drfkit.training.mini_batch import Trainer
+from drfkit.training.settings import GraphSettings
 from drfkit.training.task import NodeTask
 
 pytest.importorskip("triton")

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 import drfkit
 from drfkit import launch, plans
 from drfkit.cli import app
+from drfkit.own import fitting as views
 from drfkit.plans.your_graph import example_tables
-from drfkit.reporting import your_graph as views
 
 ONE_MODEL = "architecture=first_order/sys_norm/sum/none -> last,epochs="
 

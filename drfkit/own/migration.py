@@ -7,7 +7,7 @@ import numpy as np
 
 from ..datasets.scaling import Scaling
 from .schema import Column, Schema
-from .structure import OTHER_GRAPH
+from .structural_features import OTHER_GRAPH
 
 
 def _target(classes: Sequence[str]) -> Column:

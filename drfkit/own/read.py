@@ -26,7 +26,7 @@ from .migration import check_same_graph
 from .molecules import names_smiles, read_molecules
 from .networks import network_of, tables_of
 from .schema import Column, Schema
-from .structure import Positions, local_features
+from .structural_features import Positions, local_features
 from .table import Cells, Table, plain_name, table_of_frame
 from .targets import holds_names, unit_of_target
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .structure import Positions
+from .structural_features import Positions
 from .values import category_key
 
 SHOWN = 12  # of alike columns, or of a column's categories

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..kernels import WEIGHTS
-from ..nas.settings import Search
+from ..mpnndrf.settings import Search
 from ..runs import Cell
 from .node_classification import DEPTHS, PROTOCOLS, SMALL, TRAINING, budget_for, seeds_for
 from .overrides import refuse_unread_by_classifiers, swept_error

@@ -8,8 +8,8 @@ from typing import Any
 
 from .. import checks, datasets
 from ..locations import PUBLISHED
-from ..models.settings import GraphSettings, settings_from
 from ..runs import Cell
+from ..training.settings import GraphSettings, settings_from
 from .overrides import read_by_network, refuse_unread, swept_error
 from .plan import Entry
 from .request import Request, choose

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..nas.settings import GraphSearch
+from ..mpnndrf.settings import GraphSearch
 from ..runs import Cell
 from ..training.graph_task import GraphTraining
 from .overrides import refuse_unread_by_classifiers

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..models.baselines import MODELS
-from ..models.networks import BODIES
+from ..baselines.networks import BODIES
+from ..baselines.nodes import MODELS
 from .drew_cells import (
     DEMO,
     cell_for,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..baselines.zinc import width_for
 from ..datasets.zinc import FUNCTIONS
-from ..models.mixing_networks import width_for
 from ..runs import Cell
 from .drew_cells import cell_for, check_overrides, seeds_for
 from .plan import Entry, Plan

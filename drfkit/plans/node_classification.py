@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ..models.baselines import BASELINES, MODELS
-from ..nas.settings import Search
+from ..baselines.nodes import BASELINES, MODELS
+from ..mpnndrf.settings import Search
 from ..runs import Cell
 from ..runs.node_methods import METHODS
 from ..training.full_graph import Training

@@ -3,9 +3,9 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable
 
+from ..baselines.nodes import MODELS
 from ..datasets import CATALOGUE
-from ..models.baselines import MODELS
-from ..models.neighbours import REWIRINGS
+from ..mpnndrf.neighbours import REWIRINGS
 from ..runs import Cell
 from .plan import Entry
 from .request import Request, items

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from .. import datasets
-from ..models.baselines import MODELS
-from ..models.neighbours import REWIRINGS
+from ..baselines.nodes import MODELS
+from ..mpnndrf.neighbours import REWIRINGS
 from ..runs import Cell, Job, Tally, Worker, execute
 from ..runs.forced import forcing
 from ..runs.processes import in_processes

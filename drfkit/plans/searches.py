@@ -5,10 +5,10 @@ from dataclasses import fields
 from typing import Any
 
 from .. import checks
-from ..models.baselines import MODELS
-from ..models.neighbours import REWIRINGS
-from ..models.space import DIMENSIONS, Space
-from ..nas.settings import Search
+from ..baselines.nodes import MODELS
+from ..mpnndrf.neighbours import REWIRINGS
+from ..mpnndrf.settings import Search
+from ..mpnndrf.space import DIMENSIONS, Space
 from ..training.full_graph import Training
 from .plan import added_name
 from .request import items

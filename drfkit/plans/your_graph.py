@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 from .. import checks
 from ..datasets import GraphSet, generate
 from ..datasets.splits import MOLECULE_SPLITS
-from ..nas.settings import GraphSearch, Search
+from ..mpnndrf.settings import GraphSearch, Search
 from ..own.read import read_graph
 from ..storage import fingerprint
 from ..training.graph_task import GraphTask

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from .. import datasets, plans
-from ..models.space import DIMENSIONS, Architecture
+from ..mpnndrf.space import DIMENSIONS, Architecture
 from ..plans import Plan
 from ..plans.node_classification import PROTOCOLS, TITLES
 from ..plans.plan import HETEROPHILIC, PAPER_GRAPHS, Entry

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .. import datasets, plans
-from ..models.space import DIMENSIONS, Space
+from ..mpnndrf.space import DIMENSIONS, Space
 from ..plans import Plan
 from . import results, tables, verdicts
 from .judging import Claim

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import pandas as pd
 
-from ..models.baselines import MODELS
+from ..baselines.nodes import MODELS
 from ..runs.records import reading_once
 from ..storage import atomic, write_text
 from . import (

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..nas.result import SearchResult
-from ..training.baseline import finite
+from ..baselines.tuning import finite
+from ..mpnndrf.result import SearchResult
 from ..training.full_graph import CURVE, Fit
 
 CURVE_POINTS = 16

@@ -9,16 +9,16 @@ import torch
 from torch import nn
 
 from .. import metrics
+from ..baselines.classifiers import CLASSIFIERS, Classifier
+from ..baselines.networks import BODIES, QM9_NETWORKS, Network
+from ..baselines.zinc import MIXING_MODELS
 from ..datasets import GraphSet
-from ..models.classifiers import CLASSIFIERS, Classifier
-from ..models.mixing_networks import MIXING_MODELS
-from ..models.networks import BODIES, QM9_NETWORKS, Network
-from ..models.settings import GraphSettings, settings_from
-from ..nas.search import search
+from ..mpnndrf.search import search
 from ..training.bound_check import bound_check
 from ..training.cost import step_cost
 from ..training.graph_task import GraphTask, GraphTraining
 from ..training.mini_batch import Trainer
+from ..training.settings import GraphSettings, settings_from
 from . import fields
 
 # Raise a revision when the numerics change. Records of another revision are not counted.

@@ -9,12 +9,12 @@ from torch import nn
 from torch_geometric.data import Data
 
 from .. import metrics, rewiring
-from ..models.baselines import BASELINES
-from ..models.depth_models import DepthModel
-from ..models.neighbours import rewire
-from ..nas.search import search
-from ..shells import HopShells, shells_of
-from ..training.baseline import fit_module, tune_baseline
+from ..baselines.depth import DepthModel
+from ..baselines.nodes import BASELINES
+from ..baselines.tuning import fit_module, tune_baseline
+from ..drew.shells import HopShells, shells_of
+from ..mpnndrf.neighbours import rewire
+from ..mpnndrf.search import search
 from ..training.full_graph import Fit, Training
 from ..training.task import NodeTask
 from . import fields

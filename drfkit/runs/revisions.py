@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..baselines.nodes import MODELS
 from ..datasets import CATALOGUE
-from ..models.baselines import MODELS
-from ..models.neighbours import REWIRINGS
-from ..nas.settings import BY_MERIT
+from ..mpnndrf.neighbours import REWIRINGS
+from ..mpnndrf.settings import BY_MERIT
 from ..storage import PREPROCESSING_REVISION, fingerprint
 from ..training import spectrum
 from . import graph_methods, node_methods

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from ..datasets import GraphSet
 from ..datasets.graph_set import LEVELS, SIZED_BY
-from ..models.settings import settings_from
 from ..storage import atomic
 from ..training.mini_batch import Trainer
+from ..training.settings import settings_from
 from .records import Record
 
 

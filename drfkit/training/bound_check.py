@@ -8,7 +8,7 @@ import torch
 from .. import metrics
 from ..datasets import GraphSet
 from ..datasets.zinc import TANH_MIXING
-from ..models.mpnn import SmoothMPNN
+from ..metrics.smooth_mpnn import SmoothMPNN
 from .seeding import seeded
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from ..datasets import GraphSet
-from ..models.drew import DRew
-from ..shells import HopShells
+from ..drew.model import DRew
+from ..drew.shells import HopShells
 from .seeding import seeded
 
 

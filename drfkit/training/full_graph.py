@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from .. import checks, kernels
-from ..models.batch import Batch
 from .ledgers import CURVE, TEST_SCORE, Labels, Ledger, ResidentLedger
+from .lockstep import LockstepModel
 from .node_targets import NodeTargets
 from .replay import replayed
 from .task import NodeTask
@@ -66,7 +66,7 @@ class Fit:
 
 
 def fit(
-    model: Batch,
+    model: LockstepModel,
     inputs: Sequence[Any],
     task: NodeTask,
     seeds: Sequence[int],

@@ -15,10 +15,10 @@ from ..datasets import GraphSet
 from ..datasets.collect import collect
 from ..datasets.splits import Kinship, Split, given_graphs, split_graphs
 from ..kernels import Neighbourhoods
-from ..models.settings import GraphSettings
 from .full_graph import CURVE, Fit, Training
 from .mini_batch import Trainer
 from .scores import METRICS
+from .settings import GraphSettings
 from .task import Task
 
 

@@ -20,17 +20,17 @@ from torch import nn
 from torch_geometric.data import Data
 
 from .. import kernels
+from ..baselines.networks import build_network
 from ..datasets import GraphSet
+from ..drew.shells import HopShells
 from ..kernels import Neighbourhoods
-from ..models.networks import build_network
-from ..models.settings import GraphSettings
-from ..shells import HopShells
 from ..storage import atomic
 from .objectives import Objective, objective_for
 from .optimisers import optimiser_for
 from .prepare import prepare
 from .resident import ReplayedSteps, ResidentGraphs, can_stay
 from .seeding import seeded
+from .settings import GraphSettings
 
 LEAST_RATE = 1e-5  # of the plateau schedule
 SETTLING_STEPS = 100

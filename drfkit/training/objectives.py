@@ -9,9 +9,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from ..datasets.qm9 import CHEMICAL_ACCURACY
-from ..models.settings import GraphSettings, MixingSettings
 from . import scores
 from .ledgers import merits
+from .settings import GraphSettings, MixingSettings
 
 
 def _mean_over_known(mean_over_all: Tensor, known: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..models.settings import GraphSettings
+from .settings import GraphSettings
 
 
 class Updating(torch.optim.Optimizer):

@@ -10,10 +10,10 @@ from .. import encodings, metrics
 from ..datasets import GraphSet
 from ..datasets.source import Tensors
 from ..datasets.zinc import FUNCTIONS
-from ..models.graph_parts import WALK_STEPS
-from ..models.settings import GraphSettings, MixingSettings
+from ..layers.graph_parts import WALK_STEPS
 from ..storage import cached_tensors
 from . import spectrum
+from .settings import GraphSettings, MixingSettings
 
 TELEPORT = 0.2  # of DIGL's PageRank
 

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from ..baselines.message_passing import GCN, TunedGCN
+from ..baselines.networks import DRewBody, Network
+from ..baselines.qm9 import HopNetwork
 from ..datasets import GraphSet
+from ..drew.shells import HopShells
 from ..kernels import Shells
-from ..models.local_bodies import GCN, TunedGCN
-from ..models.networks import DRewBody, Network
-from ..models.qm9_networks import HopNetwork
-from ..models.settings import GraphSettings
-from ..shells import HopShells
 from .replay import Recorder
+from .settings import GraphSettings
 
 SIZES = 32  # padding is under one part in so many of the usual batch
 

@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 
 import drfkit
+from drfkit.baselines.classifiers import Classifier
+from drfkit.baselines.nodes import BASELINES
+from drfkit.baselines.tuning import tune_baseline
 from drfkit.datasets import GraphSet, generate
 from drfkit.datasets.generated import motifs
-from drfkit.models.baselines import BASELINES
-from drfkit.models.classifiers import Classifier
 from drfkit.plans.graph_classification import TABLE_5
-from drfkit.training.baseline import tune_baseline
 from drfkit.training.full_graph import Training
 from drfkit.training.graph_task import GraphTask, GraphTraining
 from drfkit.training.task import NodeTask

@@ -12,7 +12,7 @@ import torch
 from torch_geometric.data import Batch
 
 import drfkit
-from drfkit.shells import shells_of
+from drfkit.drew.shells import shells_of
 from drfkit.training.cost import bytes_kept
 from tests.benchmarks.search import seconds
 from tests.reference.drew import ListedHops, drew

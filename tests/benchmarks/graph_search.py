@@ -16,8 +16,8 @@ import torch.nn.functional as F
 from torch_geometric.data import Batch
 
 import drfkit
-from drfkit.nas.phases import GraphPhases
-from drfkit.nas.settings import GraphSearch
+from drfkit.mpnndrf.phases import GraphPhases
+from drfkit.mpnndrf.settings import GraphSearch
 from drfkit.training.graph_task import GraphTask
 from tests.reference.mixture import graph_mixture, gumbel_sample, rewired_alone
 

@@ -8,9 +8,9 @@ from torch_geometric.nn import GCN
 
 import drfkit
 from drfkit import metrics
-from drfkit.models.mixing_networks import MATRICES, width_for
-from drfkit.models.settings import MixingSettings
+from drfkit.baselines.zinc import MATRICES, width_for
 from drfkit.training.mini_batch import Trainer
+from drfkit.training.settings import MixingSettings
 from tests.benchmarks.search import seconds
 from tests.reference.influence import plain_influence
 from tests.reference.stock_mixing import StockNetwork

@@ -13,12 +13,12 @@ import pandas as pd
 import torch
 
 from drfkit import datasets
-from drfkit.models.settings import settings_from
 from drfkit.plans import PLANS
 from drfkit.plans.drew_cells import RELEASED
 from drfkit.runs import Worker
 from drfkit.runs.worker import loaded
 from drfkit.training.mini_batch import Trainer
+from drfkit.training.settings import settings_from
 
 
 def from_one_step(cell):

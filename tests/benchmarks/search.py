@@ -13,9 +13,9 @@ import torch
 import torch.nn.functional as F
 
 import drfkit
-from drfkit.models.batch import Streams
-from drfkit.models.neighbours import ENCODINGS, Unlabelled, rewire
-from drfkit.models.supernet import node_classifier
+from drfkit.mpnndrf.neighbours import ENCODINGS, Unlabelled, rewire
+from drfkit.mpnndrf.supernet import node_classifier
+from drfkit.training.lockstep import Streams
 from tests.reference.mixture import full_mixture, gumbel_sample, with_loops
 
 EPOCHS = 100

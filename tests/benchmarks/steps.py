@@ -15,9 +15,9 @@ import torch
 
 import drfkit
 from drfkit import plans
-from drfkit.models.mixing_networks import MATRICES
-from drfkit.models.settings import settings_from
+from drfkit.baselines.zinc import MATRICES
 from drfkit.training.mini_batch import Trainer
+from drfkit.training.settings import settings_from
 
 LAYERS_ALONE = ["gcn:7:130:inf", "gcn:11:85:1", "gcn:15:64:1", "gcn:19:50:1", "gcn:23:42:1"]
 WHOLE_STEPS = ["lrgb:gcn", "lrgb:gcn_tuned", "lrgb:drew_gcn_lappe", "qm9:drew_gin_nu1", "qm9:spn", "qm9:rgin_fa"]

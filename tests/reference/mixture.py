@@ -9,7 +9,7 @@ from torch.func import functional_call
 from torch_geometric.data import Data
 from torch_geometric.utils import add_remaining_self_loops, coalesce, degree, scatter
 
-from drfkit.models.neighbours import Unlabelled, apply_rewiring
+from drfkit.mpnndrf.neighbours import Unlabelled, apply_rewiring
 
 WEIGHTS = ("non_norm", "sys_norm", "rw_norm", "self_gating", "rel_lepe", "rel_rwpe")
 AGGREGATIONS = ("sum", "mean", "amax", "amin")

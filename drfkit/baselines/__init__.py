@@ -1,0 +1,1 @@
+"""The rivals in each table, and the registry that users add to."""

@@ -1,0 +1,235 @@
+"""The baselines of Tables 5 and 12. A body maps (x, batch) to a row for each node or, if it pools, for each graph."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch_geometric import nn as gnn
+from torch_geometric.data import Data
+
+from .. import kernels
+from ..datasets import GraphSet
+from ..layers.graph_inputs import Inputs, Readout, Scores
+from ..layers.graph_parts import LAPPE_WIDTH, LapPE
+from ..training.settings import GraphSettings
+from .networks import RegisteredBody
+from .nodes import MODELS
+from .pooling import ASAPooling, GraphUNet
+from .transformers import Transformer
+
+RATIO = 0.5  # of the nodes that a pooling layer keeps
+
+
+def _training_sizes(graphs: GraphSet) -> Tensor:
+    return graphs.tensors["nodes"].diff()[graphs.splits["train"]].float()
+
+
+class Body(nn.Module):
+    pools = False
+
+    def __init__(self, inputs: Inputs, settings: GraphSettings) -> None:
+        super().__init__()
+        self.inputs, self.width = inputs, settings.hidden
+        self.sizes = [inputs.width, *[settings.hidden] * (settings.layers - 1)]  # what each layer reads
+
+
+class Stack(Body):
+    """H ← ReLU(BN(conv(H))). With `jumping`, the readout sees every layer: JKNet."""
+
+    def __init__(
+        self,
+        conv: Callable[..., nn.Module],
+        inputs: Inputs,
+        settings: GraphSettings,
+        graphs: GraphSet,
+        jumping: bool = False,
+    ) -> None:
+        super().__init__(inputs, settings)
+        self.convs = nn.ModuleList(conv(size, self.width, inputs, graphs) for size in self.sizes)
+        self.norms = nn.ModuleList(gnn.BatchNorm(self.width, allow_single_element=True) for _ in self.sizes)
+        self.shown = len(self.sizes) if jumping else 1
+        self.width *= self.shown
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        reads_edges = self.inputs.edges and isinstance(self.convs[0], gnn.GINEConv | gnn.PNAConv)
+        states, edges = [x], [self.inputs.of_edges(batch)] if reads_edges else []
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            states.append(norm(conv(states[-1], batch.edge_index, *edges)).relu())
+        return torch.cat(states[-self.shown :], dim=1)
+
+
+class _Alone(nn.Linear):
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x)
+
+
+def _gin(size: int, width: int, inputs: Inputs, graphs: GraphSet) -> nn.Module:
+    mlp = nn.Sequential(nn.Linear(size, width), nn.ReLU(), nn.Linear(width, width))
+    return gnn.GINEConv(mlp, edge_dim=inputs.edge_width) if inputs.edges else gnn.GINConv(mlp)
+
+
+def _pna(size: int, width: int, inputs: Inputs, graphs: GraphSet) -> nn.Module:
+    training = graphs.batch(graphs.splits["train"].numpy())
+    degrees = training.edge_index[1].bincount(minlength=len(training.batch)).bincount()
+    scalers = ["identity", "amplification", "attenuation"]
+    return gnn.PNAConv(size, width, ["mean", "min", "max", "std"], scalers, degrees, inputs.edge_width or None)
+
+
+CONVS: dict[str, Callable[..., nn.Module]] = {
+    "no_edges": lambda size, width, *_: _Alone(size, width),
+    "gcn": lambda size, width, *_: gnn.GCNConv(size, width),
+    "gat": lambda size, width, *_: gnn.GATConv(size, width // (heads := 1 if width % 4 else 4), heads),
+    "sage": lambda size, width, *_: gnn.SAGEConv(size, width),
+    "gin": _gin,
+    "pna": _pna,
+}
+
+
+class SAN(Body):
+    """The LRGB tables' SAN, whose input ends in its Transformer encoding of the Laplacian's spectrum."""
+
+    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
+        super().__init__(inputs, settings)
+        self.nodes, self.spectrum = nn.Linear(inputs.width, self.width - LAPPE_WIDTH), LapPE(transformer=True)
+        self.edges, self.layers = nn.Linear(inputs.edge_width or 1, self.width), Transformer(settings, "san")
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        e = self.inputs.of_edges(batch) if self.inputs.edges else x.new_ones(batch.num_edges, 1)
+        return self.layers(torch.cat([self.nodes(x), self.spectrum(batch.pe)], dim=1), self.edges(e), batch)
+
+
+class DGCNN(Body):
+    """tanh GCN layers and one of a single channel, which sorts the nodes. Two 1-D convolutions read the first k.
+
+    k is the size that 60% of the training graphs reach, and at least 10.
+    """
+
+    pools = True
+
+    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
+        super().__init__(inputs, settings)
+        k, channels = max(10, int(_training_sizes(graphs).quantile(0.4))), settings.layers * self.width + 1
+        self.convs = nn.ModuleList(
+            [*(gnn.GCNConv(size, self.width) for size in self.sizes), gnn.GCNConv(self.width, 1)]
+        )
+        self.sort, self.each = gnn.SortAggregation(k), nn.Linear(channels, 16)
+        self.along = nn.Sequential(nn.ReLU(), nn.MaxPool1d(2), nn.Conv1d(16, 32, 5), nn.ReLU(), nn.Flatten())
+        self.width = 32 * (k // 2 - 4)
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        states = [x]
+        for conv in self.convs:
+            states.append(conv(states[-1], batch.edge_index).tanh())
+        first = self.sort(torch.cat(states[1:], dim=1), batch.batch).unflatten(1, (self.sort.k, -1))
+        return self.along(self.each(first).mT)
+
+
+class Hierarchy(Body):
+    """A GCN layer and a pooling layer in turn. The graph's vector sums [mean ‖ max] over the levels."""
+
+    pools = True
+
+    def __init__(self, kind: str, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
+        super().__init__(inputs, settings)
+        pool = ASAPooling if kind == "asap" else functools.partial(gnn.SAGPooling, GNN=gnn.GCNConv)
+        self.convs = nn.ModuleList(gnn.GCNConv(size, self.width) for size in self.sizes)
+        self.poolings = nn.ModuleList(pool(self.width, RATIO) for _ in self.sizes)
+        self.width *= 2
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        edges, weight, graph, levels = batch.edge_index, None, batch.batch, []
+        for conv, pool in zip(self.convs, self.poolings, strict=True):
+            x, edges, weight, graph, *_ = pool(conv(x, edges, weight).relu(), edges, weight, graph)
+            levels.append(torch.cat([gnn.global_mean_pool(x, graph), gnn.global_max_pool(x, graph)], dim=1))
+        return torch.stack(levels).sum(0)
+
+
+class UNet(Body):
+    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
+        super().__init__(inputs, settings)
+        self.net = GraphUNet(inputs.width, self.width, self.width, max(1, settings.layers - 1), RATIO)
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        return self.net(x, batch.edge_index, batch.batch)
+
+
+def soft_pool(h: Tensor, s: Tensor, batch: Data) -> tuple[Tensor, Tensor, Tensor]:
+    """SᵀH, SᵀAS and ‖A − SSᵀ‖_F of each graph, for assignments s [n, clusters], without a dense A."""
+    u, v = batch.edge_index
+    reached = torch.zeros_like(s).index_add(0, v, s.index_select(0, u))
+    each = zip(s.split(sizes := batch.ptr.diff().tolist()), torch.cat([h, reached, s], 1).split(sizes), strict=True)
+    products = torch.stack([own.T @ others for own, others in each])
+    pooled, a, overlap = products.split([h.size(1), s.size(1), s.size(1)], dim=2)
+    edges = batch.batch[v].bincount(minlength=len(sizes))
+    return pooled, a, (edges - 2 * a.diagonal(0, 1, 2).sum(1) + overlap.square().sum((1, 2))).clamp(min=1e-6).sqrt()
+
+
+class DiffPool(Body):
+    """GraphSAGE, one soft pooling to a quarter of the mean training graph's size, and GraphSAGE on the clusters.
+
+    The link loss, per pair of nodes, and the entropy go to `penalty`. The graph's vector is each level's maximum.
+    """
+
+    pools = True
+
+    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
+        super().__init__(inputs, settings)
+        d, clusters = self.width, max(2, round(_training_sizes(graphs).mean().item() / 4))
+        self.embed, self.assign = Stack(CONVS["sage"], inputs, settings, graphs), gnn.SAGEConv(d, clusters)
+        self.coarse = nn.ModuleList(gnn.DenseSAGEConv(d, d, normalize=True) for _ in range(2))
+        self.width *= 2
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        fine = self.embed(x, batch)
+        log_s = self.assign(fine, batch.edge_index).log_softmax(1).clamp(min=-30)
+        h, a, link = soft_pool(fine, log_s.exp(), batch)
+        self.penalty = (link / batch.ptr.diff().square()).mean() - (log_s.exp() * log_s).sum(1).mean()
+        for conv in self.coarse:
+            h = conv(h, a).relu()
+        return torch.cat([kernels.graph_max(fine, batch.ptr), h.amax(1)], dim=1)
+
+
+class Registered(Body):
+    def __init__(self, name: str, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
+        super().__init__(inputs, settings)
+        self.first, self.rest = nn.Linear(inputs.width, self.width), RegisteredBody(settings, name)
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        return self.rest(self.first(x), None, batch)
+
+
+CLASSIFIERS: dict[str, Callable[..., Body]] = {
+    **{name: functools.partial(Stack, conv) for name, conv in CONVS.items()},
+    "jknet": functools.partial(Stack, CONVS["gcn"], jumping=True),
+    "dgcnn": DGCNN,
+    "asap": functools.partial(Hierarchy, "asap"),
+    "sagpool": functools.partial(Hierarchy, "sagpool"),
+    "unet": UNet,
+    "diffpool": DiffPool,
+    "san": SAN,
+}
+
+
+class Classifier(nn.Module):
+    """One of `CLASSIFIERS`, or a registered model, with the inputs and the readout that the search has."""
+
+    hops = 0
+
+    def __init__(self, name: str, graphs: GraphSet, outputs: int, settings: GraphSettings) -> None:
+        super().__init__()
+        body: Any = functools.partial(Registered, name) if name in MODELS.added else CLASSIFIERS[name]
+        self.body = body(Inputs.of(graphs), settings, graphs)
+        self.head = (Scores if self.body.pools else Readout)(self.body.width, outputs, settings)
+
+    @property
+    def penalty(self) -> Tensor | float:
+        return getattr(self.body, "penalty", 0.0)
+
+    def forward(self, batch: Data) -> Tensor:
+        with warnings.catch_warnings():  # PyG's pooling layers use sparse tensors, which torch remarks on
+            warnings.filterwarnings("ignore", "Sparse (invariant|CSR)")
+            h = self.body(self.body.inputs(batch), batch)
+        return self.head(h) if self.body.pools else self.head(h, batch)

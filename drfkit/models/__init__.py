@@ -1,1 +1,0 @@
-"""The networks: MpnnDRF's space and supernet, and the baselines."""

@@ -1,1 +1,0 @@
-"""MpnnDRF's architecture search."""

@@ -1,0 +1,224 @@
+"""The search against simple models on the user's data, and the files that they take away."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from ..baselines import forest
+from ..baselines.classifiers import Classifier
+from ..baselines.tuning import tune_baseline
+from ..datasets import GraphSet
+from ..mpnndrf.model import MpnnDRF
+from ..mpnndrf.result import SearchResult
+from ..plans.your_graph import MARK, OwnPlan
+from ..reporting import tables
+from ..reporting.report import Report
+from ..reporting.verdicts import paired_difference
+from ..storage import write_text
+from ..training.full_graph import Training
+from ..training.graph_task import GraphTraining
+from ..training.scores import OFFERED
+from ..training.settings import GraphSettings
+from .read import read_graph
+from .schema import Schema
+
+SEARCH, CONSTANT, FOREST = "MpnnDRF search", "One answer for all", "Random forest on Morgan fingerprints"
+MLP, MLP_ON_STRUCTURE = "MLP", "MLP on features from the edges"
+
+
+class OwnReport(Report):
+    """It is written beside its folder, and takes that folder's place only once it is whole."""
+
+    plan: OwnPlan
+
+    def __init__(self, plan: OwnPlan, title: str) -> None:
+        super().__init__(plan, title)
+        self.folder = plan.folder.with_name(f".{plan.folder.name}.unfinished")
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def remark(self, text: str) -> None:
+        """A paragraph that the command line shows too."""
+        print(text, flush=True)
+        self._section(tables.escape(text))
+
+    def reading(self) -> None:
+        """Name the files, and say how they were read."""
+        plan, schema = self.plan, self.plan.data.schema
+        source = [
+            f"{name}: {', '.join(value) if isinstance(value, list) else value}" for name, value in plan.files.items()
+        ]
+        if source:
+            write_text(self.folder / MARK, "\n".join(source) + "\n")
+            self._section("\n".join(f"- {tables.escape(line)}" for line in source))
+        self.table("schema", "How the files were read", tables.escape(describe(plan.data)), schema.table())
+        print(describe(plan.data), schema, sep="\n")
+        for warning in plan.warnings:
+            self.remark(f"Warning: {warning}")
+
+    def save(self, tally: Any = None) -> None:
+        if (self.folder / "model.pt").exists():
+            self._section(
+                "## Your files",
+                "[predictions.csv](predictions.csv) has every row. [model.pt](model.pt) holds no code, and scores new "
+                "files: `drfkit predict model.pt EDGES [NODES] --out FILE`.",
+            )
+        if self.folder != self.plan.folder:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            replaced = self.folder.with_suffix(".replaced")
+            shutil.rmtree(replaced, ignore_errors=True)
+            if self.plan.folder.exists():
+                self.plan.folder.rename(replaced)
+            self.folder = self.folder.rename(self.plan.folder)
+            shutil.rmtree(replaced, ignore_errors=True)
+        super().save()
+
+
+def _figure(value: float, sign: str = "") -> str:
+    """A regression's numbers may be of any size."""
+    return (
+        f"{value:{sign}.3f}"
+        if value == 0 or 0.001 <= abs(value) < 1000
+        else f"{value:{sign}.{4 if abs(value) > 1 else 2}g}"
+    )
+
+
+def for_reading(table: pd.DataFrame) -> pd.DataFrame:
+    return table.map(lambda value: ("" if np.isnan(value) else _figure(value)) if isinstance(value, float) else value)
+
+
+def describe(data: Data | GraphSet) -> str:
+    y = data.y if isinstance(data, Data) else data.tensors["y"]
+    unlabelled = int((y.isnan().all(1) if y.is_floating_point() else y < 0).sum())
+    size = f"{len(y):,} {data.schema.rows}, of which {unlabelled:,} have no label"
+    if isinstance(data, Data):
+        size += f", and {int((data.edge_index[0] <= data.edge_index[1]).sum()):,} edges"
+    tasks = {
+        "class": "classification",
+        "multilabel": "several yes-or-no targets",
+        "regression": "regression",
+        "": "none",
+    }
+    return f"{size}. The task: {tasks[data.schema.kind]}."
+
+
+class _InTargetUnits(Classifier):
+    """A regression's outputs start at the targets' own scale, as the search's do."""
+
+    def __init__(self, name: str, graphs: GraphSet, scaling: np.ndarray, settings: GraphSettings) -> None:
+        super().__init__(name, graphs, scaling.shape[1], settings)
+        self.scaling = torch.nn.Buffer(torch.from_numpy(scaling))
+
+    def forward(self, batch: Data) -> Tensor:
+        return super().forward(batch) * self.scaling[1] + self.scaling[0]
+
+
+def _rivals(data: Data | GraphSet, result: SearchResult) -> dict[str, Callable[[int], np.ndarray]]:
+    """Each gives a seed's scores, [outputs, n]."""
+    task: Any = result.task
+    kind = Training if isinstance(data, Data) else GraphTraining
+    settings: Any = kind(**{key: getattr(result.settings, key) for key in vars(kind())})
+
+    def network(name: str) -> Callable[[int], np.ndarray]:
+        if isinstance(data, Data):
+            return lambda seed: tune_baseline(name, task, seed, settings)[0].scores
+        return lambda seed: (
+            task.fit(
+                lambda graphs, how: _InTargetUnits(name, graphs, task.target_scaling(seed), how),
+                seed,
+                settings.for_trainer(layers=3),
+            ).scores
+        )
+
+    if isinstance(data, Data):
+        return {MLP_ON_STRUCTURE if data.schema.featureless else MLP: network("mlp"), "GCN": network("gcn")}
+    x = forest.fingerprints(data.smiles or [])
+    return {
+        FOREST: lambda seed: forest.forest_scores(task, x, seed),
+        "No edges": network("no_edges"),
+        "GCN": network("gcn"),
+    }
+
+
+def rival_scores(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
+    """A row for each model and seed, with its test scores on the search's own split."""
+    task, metrics = result.task, result.task.shown_metrics()
+    rows = [(CONSTANT, seed, *(task.majority(seed, metric) for metric in metrics)) for seed in task.parts]
+    for title, scores_of in (_rivals(plan.data, result) | {SEARCH: lambda seed: result.fit(seed).scores}).items():
+        for seed in task.parts:
+            scores = scores_of(seed)
+            rows.append((title, seed, *(task.test_score(metric, seed, scores) for metric in metrics)))
+    return pd.DataFrame(rows, columns=["model", "seed", *metrics])
+
+
+def _lead(scores: pd.DataFrame, metric: str, rival: str) -> tuple[float, float]:
+    """How much better the search is, and the half-width of its 95% interval."""
+    by_seed = scores.pivot(index="seed", columns="model", values=metric)
+    difference, interval, _ = paired_difference(by_seed[SEARCH], by_seed[rival])
+    return -difference if metric in OFFERED["regression"] else difference, interval
+
+
+def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
+    """What the comparison says, against the one rival that answers the user's question."""
+    means = scores.drop(columns="seed").groupby("model").mean()
+    if np.isnan(means[metric][SEARCH]):
+        return f"There is no test {metric}: the test part is empty, or has only one class."
+    if schema.rows == "molecules":
+        rival, ahead, behind = FOREST, "A graph network pays off here.", "The forest serves you at least as well."
+    elif schema.featureless:  # a tie with the MLP says nothing
+        rival, ahead = CONSTANT, "The edges alone carry information on the label."
+        behind = "The edges alone do not tell the label: add features."
+    else:
+        rival, ahead, behind = MLP, "The edges add to the features.", "The edges add little to the features."
+    # Where one of two classes is rare, models that differ greatly all have the accuracy of guessing.
+    judged_by = "roc_auc" if metric == "accuracy" and "roc_auc" in means and means.roc_auc.notna().all() else metric
+    lead, interval = _lead(scores, judged_by, rival)
+    verdict = behind if lead <= 0 else ahead if lead > interval else "It takes more seeds to tell that lead from luck."
+    context = (
+        "This graph has no features, so every model here, the MLP too, learns from the edges. " * schema.featureless
+    )
+    ours, theirs = (", ".join(f"{name} {_figure(means[name][model])}" for name in means) for model in (SEARCH, rival))
+    return f"{context}The search's test scores: {ours}. {rival}: {theirs}. {verdict}"
+
+
+def against_rivals(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
+    """Each model's test scores, and the search's paired lead over it. `attrs["advice"]` says what follows."""
+
+    def text(value: str, margin: float) -> str:
+        return value + ("" if np.isnan(margin) else f" ± {_figure(margin)}")
+
+    scores, metric, rows = rival_scores(plan, result), result.metric, []
+    for model, runs in scores.groupby("model", sort=False):
+        lead, interval = _lead(scores, metric, model)
+        row = {f"Test {name}": text(_figure(runs[name].mean()), runs[name].std()) for name in scores.columns[2:]}
+        ahead = "" if model == SEARCH else text(_figure(lead, "+"), interval)
+        rows.append({"Model": model, **row, f"The search's lead in {metric}, ± 95% interval": ahead})
+    table = pd.DataFrame(rows)
+    table.attrs["advice"] = advice(scores, metric, plan.data.schema)
+    return table
+
+
+def save(report: Report, result: SearchResult) -> pd.DataFrame:
+    """Write predictions.csv and model.pt, both of the first seed's run, and return the predictions."""
+    predictions = result.predictions()
+    write_text(report.folder / "predictions.csv", tables.csv(predictions))
+    result.model.save(report.folder / "model.pt")
+    return predictions
+
+
+def predict(model_file: Path, edges: Path, nodes: Path | None, out: Path, **options: Any) -> pd.DataFrame:
+    """Score new files with a saved model, and write the predictions as CSV. `options` are those of `read_graph`."""
+    if out.exists() and any(out.samefile(file) for file in (model_file, edges, nodes) if file and file.exists()):
+        raise ValueError(f"{out} is one of the inputs, which the predictions would replace. Name another file.")
+    if out.is_dir():
+        raise ValueError(f"out must be a file, but {out} is a folder.")
+    model = MpnnDRF.load(model_file)
+    predictions = model.predictions(read_graph(edges, nodes, like=model, **options))
+    write_text(out, tables.csv(predictions))
+    return predictions
