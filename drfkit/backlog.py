@@ -17,16 +17,15 @@ import torch
 
 from . import checks, datasets
 from .device_check import check
-from .plans import PLANS
+from .plans import EXPERIMENTS
 from .plans.graph_classification import TABLE_5, TABLE_12
 from .plans.node_classification import TITLES
-from .plans.plan import PAPER_SETS
+from .plans.shared.papers import PAPER_SETS
 from .runs import Job, Worker, execute
 from .runs.execute import in_turn
 from .runs.processes import in_processes
 from .storage import write_text
 
-QM9_AS_RELEASED = "rgin_fa,rgatedgnn_fa,spn_released,drew_gin_released,drew_gin_nu1_released"
 REMINDER_SECONDS = 20
 
 
@@ -34,10 +33,10 @@ class TimeIsUp(BaseException):
     """Not an `Exception`, which would count as a failed run."""
 
 
-def _jobs(notebook: str, columns: Collection[int] = (), **parameters: Any) -> list[Job]:
-    """Of the `paper` profile unless another is given, and only of these `columns` if any are."""
-    plan = PLANS[notebook](**{"profile": "paper"} | parameters)
-    entries = [entry for entry in plan.entries if not columns or entry.column in map(str, columns)]
+def _jobs(notebook: str, only: dict[str, Collection[Any]] | None = None, /, **parameters: Any) -> list[Job]:
+    """Of the `paper` profile unless another is given, and `only` at these places."""
+    plan, places = EXPERIMENTS[notebook](**{"profile": "paper"} | parameters), (only or {}).items()
+    entries = [entry for entry in plan.entries if all(entry.place[name] in values for name, values in places)]
     return dataclasses.replace(plan, entries=entries).jobs
 
 
@@ -47,20 +46,20 @@ def _by_value() -> Iterator[Job]:
     yield from peptides(models="drew_gcn_lappe_released", seeds="0")
 
     yield from _jobs("zinc_mixing", tables="mixing", seeds="0-2")
-    yield from _jobs("zinc_mixing", range(0, 101, 20), tables="quantile", seeds="0")
-    yield from _jobs("zinc_mixing", (7, 11, 16, 32), tables="depth", seeds="0")
+    yield from _jobs("zinc_mixing", {"percentile": range(0, 101, 20)}, tables="quantile", seeds="0")
+    yield from _jobs("zinc_mixing", {"layers": (7, 11, 16, 32)}, tables="depth", seeds="0")
 
     yield from peptides(models="gcn_tuned", seeds="0")
     yield from peptides(models="gcn", seeds="0")
     yield from _jobs("node_classification", tables="4", models=["majority", *TITLES, "mpnndrf_paper"], seeds="0-2")
 
     yield from _jobs("qm9", targets="mu", models="drew_gin_nu1_released", seeds="0")
-    yield from _jobs("qm9", targets="all", models=QM9_AS_RELEASED, overrides="epochs=10", seeds="0")
+    yield from _jobs("qm9", profile="ten_epochs")
 
     rows = ["majority", "no_edges", "mpnndrf_paper"]
     for name in PAPER_SETS:  # the paper gives no epochs for Table 5, so the quick profile's serve
         part = {"datasets": name, "models": [*rows, *TABLE_5], "seeds": "0-2" if name == "dd" else "0-9"}
-        yield from _jobs("graph_classification", (), profile="quick", tables="5", **part)
+        yield from _jobs("graph_classification", profile="quick", tables="5", **part)
     yield from _jobs("graph_classification", tables="12", models=[*rows, *TABLE_12], seeds="0")
 
     yield from _jobs("smoothing_squashing", tables="3", seeds="0-2")
@@ -69,7 +68,7 @@ def _by_value() -> Iterator[Job]:
     yield from peptides(models="drew_gcn", seeds="0-2")
     yield from peptides(seeds="0-2")
     yield from _jobs("drew_depth", tables="depth")
-    for notebook in ("qm9", *PLANS):
+    for notebook in ("qm9", *EXPERIMENTS):
         yield from _jobs(notebook)
 
 
@@ -77,8 +76,8 @@ def backlog() -> Iterator[Job]:
     """Every run whose data is present, once."""
     listed = set()
     for job in _by_value():
-        seeds = tuple(seed for seed in job.seeds if (repr(job.cell), seed) not in listed)
-        listed |= {(repr(job.cell), seed) for seed in seeds}
+        seeds = tuple(seed for seed in job.seeds if (job.cell.key, seed) not in listed)
+        listed |= {(job.cell.key, seed) for seed in seeds}
         if seeds and not datasets.missing_files(job.cell.dataset):
             yield job._replace(seeds=seeds)
 

@@ -4,6 +4,7 @@ import difflib
 import functools
 import math
 import numbers
+import re
 from collections.abc import Collection
 from typing import Any, Literal
 
@@ -25,6 +26,13 @@ def known(kind: str, name: Any, legal: Collection[str]) -> str:
     close = difflib.get_close_matches(text, spelling, n=1)
     hint = f" Did you mean {spelling[close[0]]!r}?" if close else ""
     raise ValueError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(legal)}.")
+
+
+def name(kind: str, value: Any) -> str:
+    """One that can be part of a file's name."""
+    if not isinstance(value, str) or not re.fullmatch(r"\w[\w.+-]*", value):
+        raise ValueError(f"A {kind}'s name must be text of letters, digits and _ . + -, not {value!r}.")
+    return value
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:

@@ -1,6 +1,5 @@
 """The `drfkit` command."""
 
-import atexit
 import gc
 import os
 import shutil
@@ -16,43 +15,33 @@ import typer
 from .locations import NOTEBOOKS, REFERENCE
 
 if TYPE_CHECKING:
-    from .plans import Plan
+    from .launch import Task
 
 DEMOS_AT_ONCE = 4
+DEFAULTS: dict[str, Any] = {"profile": "demo", "out": "reports", "force": False, "jobs": 1, "slurm": None}
 
 app = typer.Typer(help="Regenerate the papers' tables and figures.", no_args_is_help=True, add_completion=False)
 
-Notebooks = Annotated[list[str] | None, typer.Argument(help="Names, or paths of edited copies. Default: all.")]
-Profile = Annotated[str, typer.Option(help="demo (generated data), quick or paper.")]
+Notebooks = Annotated[list[str] | None, typer.Argument(help="Names, or paths of your own. Default: all.")]
+Profile = Annotated[str, typer.Option(help="demo (generated data), quick, paper, or reference (trains nothing).")]
 Parameters = Annotated[
     list[tuple[str, str]] | None, typer.Option("-p", "--parameter", metavar="NAME VALUE", help="A notebook parameter.")
 ]
 Out = Annotated[Path, typer.Option(help="The reports folder.")]
 Force = Annotated[bool, typer.Option("--force", help="Train finished runs again.")]
 Jobs = Annotated[int, typer.Option(help="Processes that share the cores, and with -p device cuda the GPUs.")]
-Slurm = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Train on Slurm, with the settings in this TOML file.")
-]
+Slurm = Annotated[str | None, typer.Option(metavar="FILE", help="Train on Slurm, with the settings in this TOML file.")]
 
 
 def main() -> None:
-    """The command, in the haste that `launch.HASTE` gives a kernel."""
-
-    def leave() -> None:
-        sys.stdout.flush()
-        os._exit(code)
-
-    code = 1
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000)  # importing torch otherwise spends seconds collecting garbage
     os.environ["PYTHONIOENCODING"] = "utf-8"  # on Windows, redirected output could otherwise not hold a ν
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    atexit.register(leave)  # the first to be registered runs last
     try:
         app(prog_name="drfkit")
-    except SystemExit as end:
-        code = int(end.code or 0)
-        raise
+    finally:
+        gc.freeze()  # or Python spends a second searching torch for garbage as it exits
 
 
 @contextmanager
@@ -64,69 +53,35 @@ def _plain_errors() -> Iterator[None]:
         raise typer.Exit(1) from error
 
 
-def _how(jobs: int, slurm: Path | None) -> dict[str, Any]:
-    return ({"jobs": jobs} if jobs != 1 else {}) | ({"slurm": str(slurm)} if slurm else {})
+def _prepare(notebooks: list[str] | None, parameters: list[tuple[str, str]] | None, **options: Any) -> list["Task"]:
+    from .launch import prepare
 
-
-def _prepare(
-    notebooks: list[str] | None, parameters: list[tuple[str, str]] | None, **options: Any
-) -> list[tuple[Path, dict[str, Any], "Plan"]]:
-    """Each notebook's file, parameters and plan. Everything is checked here, before any kernel starts."""
-    from . import checks
-    from .launch import declared_parameters
-    from .plans import PLANS
-
-    files = {}
-    for given in map(Path, notebooks or PLANS):
-        name = checks.known("notebook", given.stem, PLANS)
-        files[name] = given if given.suffix == ".ipynb" else NOTEBOOKS / f"{name}.ipynb"
-    declared = {name: declared_parameters(file) for name, file in files.items()}
-    legal = dict.fromkeys(parameter for names in declared.values() for parameter in names)
-    values = options | {checks.known("parameter", name, legal): value for name, value in parameters or ()}
-    own = {name: {key: value for key, value in values.items() if key in declared[name]} for name in files}
-    work = [(file, own[name], PLANS[name](**own[name])) for name, file in files.items()]
-    for file, passed, plan in work:
-        if plan.jobs and (lost := {"jobs", "slurm"} & {*values} - {*passed}):  # a copy from before they existed
-            raise ValueError(f"{file} has no parameter {lost.pop()}. Add jobs = 1 and slurm = None to its parameters.")
-    return work
-
-
-def _execute(notebook: Path, folder: Path, parameters: dict[str, Any]) -> str:
-    """your_graph replaces its folder whole, so its notebook joins it at the end. One that fails stays beside it."""
-    from .launch import launch
-
-    if notebook.stem != "your_graph":
-        return launch(notebook, folder / notebook.name, parameters)
-    beside = folder.with_name(f"{folder.name}.ipynb")
-    if not (failure := launch(notebook, beside, parameters)):
-        folder.mkdir(exist_ok=True)
-        beside.replace(folder / notebook.name)
-    return failure
+    given = {name: value for name, value in options.items() if value != DEFAULTS[name]}
+    return prepare(notebooks or [], DEFAULTS, [*given.items(), *(parameters or ())])
 
 
 @app.command()
 def run(
     notebooks: Notebooks = None,
-    profile: Profile = "demo",
+    profile: Profile = DEFAULTS["profile"],
     parameter: Parameters = None,
-    out: Out = Path("reports"),
-    jobs: Jobs = 1,
+    out: Out = Path(DEFAULTS["out"]),
+    jobs: Jobs = DEFAULTS["jobs"],
     slurm: Slurm = None,
     force: Force = False,
 ) -> None:
-    """Execute notebooks and write their reports. Finished runs are reused."""
+    """Execute notebooks, drfkit's or your own, and write their reports. Finished runs are reused."""
     import joblib
 
     from . import datasets
 
     with _plain_errors():
-        work = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm))
-        datasets.require(job.cell.dataset for _, _, plan in work for job in plan.jobs)
-        # A demo spends its time importing and compiling, on one core, so several run at once.
-        side_by_side = len(work) > 1 and jobs == 1 and all(plan.request.profile == "demo" for _, _, plan in work)
-        runs = (joblib.delayed(_execute)(file, plan.folder, parameters) for file, parameters, plan in work)
-        parallel = joblib.Parallel(min(joblib.cpu_count(), DEMOS_AT_ONCE) if side_by_side else 1, batch_size=1)
-        if failures := list(filter(None, parallel(runs))):
+        tasks = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, jobs=jobs, slurm=slurm)
+        datasets.require(job.cell.dataset for task in tasks if task.plan for job in task.plan.jobs)
+        # These spend their time importing and compiling, on one core, so several run at once.
+        light = len(tasks) > 1 and jobs == 1 and all(task.folder.parent.name == "demo" for task in tasks)
+        parallel = joblib.Parallel(min(joblib.cpu_count(), DEMOS_AT_ONCE) if light else 1, batch_size=1)
+        if failures := list(filter(None, parallel(joblib.delayed(task._replace(plan=None).run)() for task in tasks))):
             raise ValueError("\n".join(failures))
 
 
@@ -159,10 +114,10 @@ def predict(
 @app.command()
 def status(
     notebooks: Notebooks = None,
-    profile: Profile = "demo",
+    profile: Profile = DEFAULTS["profile"],
     parameter: Parameters = None,
-    out: Out = Path("reports"),
-    jobs: Jobs = 1,
+    out: Out = Path(DEFAULTS["out"]),
+    jobs: Jobs = DEFAULTS["jobs"],
     slurm: Slurm = None,
     force: Force = False,
 ) -> None:
@@ -170,10 +125,8 @@ def status(
     from .reporting.status import describe
 
     with _plain_errors():
-        for _, _, plan in _prepare(
-            notebooks, parameter, profile=profile, out=str(out), force=force, **_how(jobs, slurm)
-        ):
-            typer.echo(describe(plan))
+        for task in _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, jobs=jobs, slurm=slurm):
+            typer.echo(describe(task.plan) if task.plan else f"{task.notebook.stem}: only running it lists its runs")
 
 
 @app.command()
@@ -183,17 +136,15 @@ def verify(
 ) -> None:
     """Score the weights that full runs on LRGB and QM9 kept, and compare with their records."""
     from . import checks
-    from .plans import PLANS
-    from .plans.plan import jobs_that_keep_weights
+    from .plans import EXPERIMENTS
     from .runs.verify import verify
 
     with _plain_errors():
         folder, states = out or REFERENCE, []
-        names = [checks.known("notebook", Path(name).stem, PLANS) for name in notebooks or PLANS]
+        names = [checks.known("notebook", Path(name).stem, EXPERIMENTS) for name in notebooks or EXPERIMENTS]
         if not (folder / "runs").is_dir():
             raise ValueError(f"{folder} holds no records: it has no folder named runs.")
-        jobs = {key: job for name in names for key, job in jobs_that_keep_weights(name).items()}
-        for finding in verify(jobs.values(), folder):
+        for finding in verify([entry for name in names for entry in EXPERIMENTS[name].entries("paper")], folder):
             typer.echo(finding)
             states.append(finding.state)
         verified, failed = states.count("ok"), states.count("FAILED")
@@ -213,7 +164,7 @@ def data(
     from . import checks, datasets
 
     with _plain_errors():
-        sources = {name: own for name, own in datasets.CATALOGUE.items() if isinstance(own, datasets.Source)}
+        sources = {name: source for name, source in datasets.CATALOGUE.items() if isinstance(source, datasets.Source)}
         named, problems = [checks.known("data set", datasets.canonical(name), sources) for name in names or ()], []
         for name in named or sources:
             source = sources[name]

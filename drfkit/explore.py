@@ -7,30 +7,32 @@ from typing import Any
 
 import pandas as pd
 
-from . import datasets
+from . import datasets, plans  # noqa: F401, since importing the plans registers each kind of run
 from .locations import REFERENCE
 from .mpnndrf.result import SearchResult
 from .reporting.verdicts import paired_difference
-from .runs.records import Record, read_record
-from .runs.revisions import is_current
+from .runs.procedure import is_current
+from .runs.records import Record, read_record, record_files
 
 LEADING = ["dataset", "method", "seed"]
 
 
-def _stale(record: Record, own_data: bool) -> bool:
+def _stale(record: Record, local_data: bool) -> bool:
     source = datasets.CATALOGUE.get(record["dataset"])
-    other_data = own_data and source is not None and source.fingerprint() not in (None, record["data"])
+    other_data = local_data and source is not None and source.fingerprint() not in (None, record["data"])
     return other_data or not is_current(record)
 
 
-def _current(records: list[Record], own_data: bool) -> list[Record]:
+def _current(records: list[Record], local_data: bool) -> list[Record]:
     """`records` come oldest first. Of a plugin that is not loaded, the version that ran last counts."""
 
     def cell(record: Record) -> str:
         registered = isinstance(record["revisions"]["method"], str)  # it may have the name of a built-in model
-        return json.dumps([record["dataset"], record["method"], record["settings"], registered], sort_keys=True)
+        return json.dumps(
+            [*(record[name] for name in ("kind", "dataset", "method", "settings")), registered], sort_keys=True
+        )
 
-    current = [record for record in records if not _stale(record, own_data)]
+    current = [record for record in records if not _stale(record, local_data)]
     latest = {cell(record): record["revisions"] for record in current}
     return [record for record in current if record["revisions"] == latest[cell(record)]]
 
@@ -44,14 +46,15 @@ def load_runs(out: str | Path = "reports", stale: bool = False) -> pd.DataFrame:
     folder = Path(out).expanduser()
     if not (folder / "runs").is_dir():
         raise ValueError(f"{folder} holds no records: it has no folder named runs.")
-    paths = sorted(folder.glob("runs/*/*/*.json"), key=lambda path: (path.stat().st_mtime_ns, path))
+    files = (method / name for method in folder.glob("runs/*/*") for name in record_files(method).values())
+    paths = sorted(files, key=lambda path: (path.stat().st_mtime_ns, path))
     records = list(filter(None, map(read_record, paths)))
     if not stale:
-        records = _current(records, own_data=folder.resolve() != REFERENCE.resolve())
+        records = _current(records, local_data=folder.resolve() != REFERENCE.resolve())
     records.sort(key=lambda record: json.dumps(record["settings"]))  # the order must not depend on the files' times
     rows = [record["settings"] | record | record["scores"] for record in records]
     table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*LEADING, "settings", "scores"])
-    scores = list(dict.fromkeys(name for own in table.scores for name in own))
+    scores = list(dict.fromkeys(name for run in table.scores for name in run))
     return table[list(dict.fromkeys([*LEADING, *scores, *table]))].sort_values(LEADING, ignore_index=True)
 
 
@@ -63,12 +66,13 @@ class Comparison:
     differences: pd.DataFrame
 
     def __repr__(self) -> str:
-        tables = (self.settings, self.differences)
-        return "\n\n".join(own.to_string(index=False, float_format="{:.4f}".format) for own in tables if len(own))
+        return "\n\n".join(table.to_string(index=False, float_format="{:.4f}".format) for table in self._tables())
 
     def _repr_html_(self) -> str:
-        tables = (self.settings, self.differences)
-        return "".join(own.to_html(index=False, float_format="{:.4f}".format) for own in tables if len(own))
+        return "".join(table.to_html(index=False, float_format="{:.4f}".format) for table in self._tables())
+
+    def _tables(self) -> list[pd.DataFrame]:
+        return [table for table in (self.settings, self.differences) if len(table)]
 
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
@@ -107,7 +111,7 @@ def compare(a: Any, b: Any) -> Comparison:
     every = [name for name in dict.fromkeys([*ours, *theirs]) if name not in ("dataset", "seed")]
     ours, theirs = (side.reindex(columns=["dataset", "seed", *every], fill_value="–") for side in (ours, theirs))
     values = {name: [sorted(set(side[name])) for side in (ours, theirs)] for name in every}
-    keys = ["dataset", *(name for name, own in values.items() if min(map(len, own)) > 1 and set(own[0]) & set(own[1]))]
+    keys = ["dataset", *(name for name, (x, y) in values.items() if min(len(x), len(y)) > 1 and set(x) & set(y))]
     for name, side in (("a", ours), ("b", theirs)):
         if len(twins := side[side.duplicated([*keys, "seed"], keep=False)]):
             varying = ", ".join(column for column in every if column not in keys and twins[column].nunique() > 1)
@@ -115,15 +119,13 @@ def compare(a: Any, b: Any) -> Comparison:
     our_scores.index, their_scores.index = (pd.MultiIndex.from_frame(side[[*keys, "seed"]]) for side in (ours, theirs))
     first, second = our_scores.align(their_scores, join="inner")
     rows = []
-    for place, own in (
-        first.groupby(level=keys) if len(keys) > 1 else (((key,), own) for key, own in first.groupby(level=0))
-    ):
-        for score in own:
-            if len(both := pd.concat([own[score], second.loc[own.index, score]], axis=1, keys=["a", "b"]).dropna()):
+    for place, group in first.groupby([first.index.get_level_values(key) for key in keys]):
+        for score in group:
+            if len(both := pd.concat([group[score], second.loc[group.index, score]], axis=1, keys=["a", "b"]).dropna()):
                 rows.append((*place, score, *both.mean(), *paired_difference(both.a, both.b)))
     if not rows:
         raise ValueError("a and b have no data set, seed and score in common, so nothing can be paired.")
-    differing = [(name, *map(" / ".join, own)) for name, own in values.items() if own[0] != own[1]]
+    differing = [(name, " / ".join(x), " / ".join(y)) for name, (x, y) in values.items() if x != y]
     return Comparison(
         pd.DataFrame(differing, columns=["setting", "a", "b"]),
         pd.DataFrame(rows, columns=[*keys, "score", "a", "b", "difference", "interval", "runs"]),

@@ -5,8 +5,9 @@ import logging
 import os
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 import papermill
@@ -15,9 +16,13 @@ from IPython.core.inputtransformer2 import TransformerManager
 from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 
+from . import checks
+from .locations import NOTEBOOKS
+from .plans import EXPERIMENTS, Plan
+
 KERNEL = "drfkit-launcher"
-# Python otherwise spends seconds collecting garbage during the imports, and as many taking torch apart at exit.
-HASTE = "__import__('gc').set_threshold(50_000); __import__('atexit').register(__import__('os')._exit, 0)"
+# Python otherwise spends seconds searching torch for garbage, as it is imported and again at exit.
+LESS_COLLECTING = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
 LONGEST_TMPDIR = 70  # bytes; a socket's whole path may have 103 on macOS
 # papermill takes an annotated parameter for an unknown one, and `launch` itself reports a kernel's death.
 NOISE = ("Passed unknown parameter", "Kernel died")
@@ -32,7 +37,10 @@ def _literal(path: Path) -> str:
 
 def declared_parameters(notebook: Path) -> list[str]:
     """The names assigned in the cell tagged `parameters`."""
-    cells = nbformat.read(notebook, as_version=4).cells
+    try:
+        cells = nbformat.read(notebook, as_version=4).cells
+    except (ValueError, nbformat.ValidationError) as error:
+        raise ValueError(f"{notebook} is not a notebook: {error}") from None
     source = next((cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ())), "")
     try:
         statements = ast.parse(TransformerManager().transform_cell(source)).body
@@ -51,7 +59,7 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> str:
         # The kernel named python3 may belong to another environment.
         quiet = ["--IPKernelApp.log_level=CRITICAL"]  # or it reports its own shutdown as an error
         write_kernel_spec(
-            Path(folder) / "kernels" / KERNEL, extra_arguments=[*quiet, f"--IPKernelApp.exec_lines={HASTE}"]
+            Path(folder) / "kernels" / KERNEL, extra_arguments=[*quiet, f"--IPKernelApp.exec_lines={LESS_COLLECTING}"]
         )
         os.environ["JUPYTER_PATH"] = folder
         sockets = {"transport": "ipc", "ip": f"{folder}/socket"} if os.name == "posix" else {}  # private, unlike ports
@@ -72,3 +80,56 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any]) -> str:
         except DeadKernelError:
             return f"The kernel of {notebook.stem} died, perhaps for lack of memory. Its finished runs are kept."
     return ""
+
+
+class Task(NamedTuple):
+    """A notebook to execute. It has a `plan` if it is that of a registered experiment."""
+
+    notebook: Path
+    parameters: dict[str, Any]
+    folder: Path
+    plan: Plan | None
+
+    @property
+    def unfinished(self) -> Path:
+        """A report may replace its folder whole, so the executed copy joins it only at the end, if it ran."""
+        return self.folder.with_name(f"{self.folder.name}.ipynb")
+
+    @property
+    def finished(self) -> Path:
+        return self.folder / self.notebook.name
+
+    def run(self) -> str:
+        if not (failure := launch(self.notebook, self.unfinished, self.parameters)):
+            self.folder.mkdir(exist_ok=True)
+            self.unfinished.replace(self.finished)
+        return failure
+
+
+def _task(notebook: Path, parameters: dict[str, Any], defaults: dict[str, Any]) -> Task:
+    if notebook.stem in EXPERIMENTS:
+        plan = EXPERIMENTS[notebook.stem](**parameters)
+        return Task(notebook, parameters, plan.folder, plan)
+    profile, out = ((defaults | parameters)[name] for name in ("profile", "out"))
+    name = "-".join(map(str, filter(None, [notebook.stem, parameters.get("tag")])))
+    return Task(notebook, parameters, Path(out).expanduser() / profile / name, None)
+
+
+def prepare(notebooks: list[str], defaults: dict[str, Any], given: Iterable[tuple[str, Any]]) -> list[Task]:
+    """Each notebook gets the parameters that it declares. All is checked here, before any kernel starts."""
+    files = [
+        Path(name) if name.endswith(".ipynb") else NOTEBOOKS / f"{checks.known('notebook', name, EXPERIMENTS)}.ipynb"
+        for name in notebooks or sorted(EXPERIMENTS, key=lambda name: EXPERIMENTS[name].rank)
+    ]
+    declared = {file: declared_parameters(file) for file in files}
+    legal = dict.fromkeys(["out", *(parameter for names in declared.values() for parameter in names)])
+    values = {checks.known("parameter", name, legal): value for name, value in given}
+    passed = {name: defaults[name] for name in ("profile", "out")} | values
+    tasks = [
+        _task(file, {name: passed[name] for name in passed if name in names}, passed)
+        for file, names in declared.items()
+    ]
+    for task in tasks:
+        if task.notebook.resolve() in (task.unfinished.resolve(), task.finished.resolve()):
+            raise ValueError(f"{task.notebook} is where the executed copy goes. Move it, or choose another out.")
+    return tasks

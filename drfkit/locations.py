@@ -8,7 +8,6 @@ _ROOT = _PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent
 
 NOTEBOOKS = _ROOT / "notebooks"
 REFERENCE = _ROOT / "reports" / "reference"
-PUBLISHED = _PACKAGE / "published"
 
 
 def cache_folder() -> Path:

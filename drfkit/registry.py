@@ -1,6 +1,5 @@
 """Named parts, built in or added by the user."""
 
-import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -20,9 +19,7 @@ class Registry(Generic[T]):
         self.files: dict[str, str] = {}  # where each was registered
 
     def register(self, name: str, entry_of: Callable[[Any], T] = lambda given: given) -> Callable[[Any], Any]:
-        if not isinstance(name, str) or not re.fullmatch(r"\w[\w.+-]*", name):
-            raise ValueError(f"A {self.kind}'s name must be text of letters, digits and _ . + -, not {name!r}.")
-        if name.lower() in self.reserved:
+        if checks.name(self.kind, name).lower() in self.reserved:
             raise ValueError(f"{name!r} is a built-in {self.kind}. Choose another name.")
 
         def add(given: Any) -> Any:

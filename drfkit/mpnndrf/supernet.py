@@ -48,8 +48,8 @@ class LinearHead(nn.Module):
 class Supernet(LockstepModel):
     """encoder, then K layers of propagation at `width`, then a fusion, then head.
 
-    The encoder is any `LockstepModel` that gives [R, width, n], and the head any module on that. With `fixed`, run r is the
-    architecture fixed[r]. Without, it samples an architecture while it trains and uses the likeliest to evaluate.
+    The encoder is any `LockstepModel` that gives [R, width, n], and the head any module on that. With `fixed`, run r
+    is the architecture fixed[r]. Without, it samples one while it trains and uses the likeliest to evaluate.
     """
 
     state_dropout, haste = 0.0, 1.0  # see `favour_the_graph`

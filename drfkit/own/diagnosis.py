@@ -15,12 +15,14 @@ from scipy.sparse.csgraph import connected_components, shortest_path
 from torch_geometric.data import Data
 
 from .. import checks, graphs, metrics
+from ..baselines.depth_study import study
+from ..baselines.tuning import finite
 from ..datasets.scaling import scaled_features
 from ..datasets.targets import as_targets, kind_of_labels, labels_of_nodes
 from ..mpnndrf.neighbours import REWIRINGS, Unlabelled, apply_rewiring
-from ..reporting import figures
-from ..runs import node_methods
 from ..training.full_graph import Training
+from ..training.task import NodeTask
+from . import diagnosis_figure
 from .schema import Schema
 
 SOURCES, HOPS, WORST = 64, 10, 5
@@ -159,15 +161,11 @@ def _around(graph: nx.Graph, seeds: list[int]) -> nx.Graph:
 
 
 def _depths(data: Data, depths: tuple[int, ...], epochs: int) -> pd.DataFrame:
-    rows = []
+    rows, task = [], NodeTask(data, "stratified", [0], "cpu")
     for depth in depths:
-        model = {"kind": "gcn", "neighbours": "first_order", "layers": depth}
-        settings = vars(Training(epochs=epochs, patience=30, hidden=16)) | {
-            "model": model,
-            "samples": INFLUENCE_SAMPLES,
-        }
-        (result,) = node_methods.results("depth_study", data, [0], "cpu", settings | {"split": "stratified"})
-        rows.append((depth, *(float(result["scores"][name]) for name in ("val", "mad", "i_group"))))
+        training = Training(epochs=epochs, patience=30, hidden=16)
+        fit, measures = study(task, 0, training, INFLUENCE_SAMPLES, "first_order", kind="gcn", layers=depth)
+        rows.append((depth, float(finite(fit)["val"]), float(measures["mad"]), float(measures["i_group"])))
     return pd.DataFrame(rows, columns=["layers", "validation accuracy", "MAD", "I_Group"])
 
 
@@ -210,5 +208,5 @@ def diagnose(data: Data, depths: tuple[int, ...] = (1, 2, 4, 8), epochs: int = 1
         ),
         pd.DataFrame([(ids[u], ids[v], load[u, v]) for u, v in edges], columns=["node", "other", "betweenness"]),
         depth,
-        figures.diagnosis(shown, y, ids, names, edges, drawn, growth, depth),
+        diagnosis_figure.draw(shown, y, ids, names, edges, drawn, growth, depth),
     )

@@ -38,15 +38,15 @@ class OwnReport(Report):
 
     plan: OwnPlan
 
-    def __init__(self, plan: OwnPlan, title: str) -> None:
-        super().__init__(plan, title)
+    def __init__(self, plan: OwnPlan) -> None:
+        super().__init__(plan)
         self.folder = plan.folder.with_name(f".{plan.folder.name}.unfinished")
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def remark(self, text: str) -> None:
         """A paragraph that the command line shows too."""
         print(text, flush=True)
-        self._section(tables.escape(text))
+        self.parts[text] = tables.escape(text)
 
     def reading(self) -> None:
         """Name the files, and say how they were read."""
@@ -56,18 +56,17 @@ class OwnReport(Report):
         ]
         if source:
             write_text(self.folder / MARK, "\n".join(source) + "\n")
-            self._section("\n".join(f"- {tables.escape(line)}" for line in source))
+            self.text("source", "\n".join(f"- {tables.escape(line)}" for line in source))
         self.table("schema", "How the files were read", tables.escape(describe(plan.data)), schema.table())
         print(describe(plan.data), schema, sep="\n")
         for warning in plan.warnings:
             self.remark(f"Warning: {warning}")
 
-    def save(self, tally: Any = None) -> None:
+    def save(self) -> None:
         if (self.folder / "model.pt").exists():
-            self._section(
-                "## Your files",
-                "[predictions.csv](predictions.csv) has every row. [model.pt](model.pt) holds no code, and scores new "
-                "files: `drfkit predict model.pt EDGES [NODES] --out FILE`.",
+            self.parts["files"] = (
+                "## Your files\n\n[predictions.csv](predictions.csv) has every row. [model.pt](model.pt) holds no "
+                "code, and scores new files: `drfkit predict model.pt EDGES [NODES] --out FILE`."
             )
         if self.folder != self.plan.folder:
             self.folder.mkdir(parents=True, exist_ok=True)

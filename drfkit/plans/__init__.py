@@ -1,50 +1,16 @@
-"""Each notebook's grid as a function: its parameters in, a `Plan` out. No kernel is needed to list the work."""
+"""The experiments, a module each, and the names that a new one is made of.
 
-from .ablations import ablations
-from .drew_depth import drew_depth
-from .graph_classification import graph_classification
-from .lrgb import lrgb
-from .mixing import mixing_theory, tour, zinc_mixing
-from .node_classification import node_classification
-from .plan import Plan
-from .qm9 import qm9
-from .receptive_fields import receptive_fields
-from .request import parameters
-from .smoothing_squashing import smoothing_squashing
-from .your_graph import your_graph
+An experiment is called with its notebook's parameters and gives a `Plan`, so no kernel is needed to list the work.
+"""
 
-PLANS = {
-    plan.__name__: plan
-    for plan in (
-        tour,
-        receptive_fields,
-        node_classification,
-        ablations,
-        smoothing_squashing,
-        graph_classification,
-        mixing_theory,
-        zinc_mixing,
-        lrgb,
-        drew_depth,
-        qm9,
-        your_graph,
-    )
-}
+import importlib
+import pkgutil
 
-__all__ = [
-    "PLANS",
-    "Plan",
-    "ablations",
-    "drew_depth",
-    "graph_classification",
-    "lrgb",
-    "mixing_theory",
-    "node_classification",
-    "parameters",
-    "qm9",
-    "receptive_fields",
-    "smoothing_squashing",
-    "tour",
-    "your_graph",
-    "zinc_mixing",
-]
+from ..runs import EXPERIMENTS, Cell, Entry, Plan, Request, Run, best_budget, choose, experiment, parameters, procedure
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+globals().update(EXPERIMENTS)
+
+__all__ = ["EXPERIMENTS", "Cell", "Entry", "Plan", "Request", "Run", "best_budget", "choose", "experiment"]
+__all__ += ["parameters", "procedure"]

@@ -4,71 +4,127 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+import torch
+
 from ..datasets.catalogue import RING_SIZES
-from ..runs import Cell
-from .drew_cells import DEMO, cell_for, check_overrides, published_settings, seeds_for
-from .plan import Entry, Plan
-from .request import Request, choose
+from ..drew.cost import step_cost
+from ..reporting import judging, summary, verdicts
+from ..reporting.comparison import REDUCED_MARK
+from ..reporting.judging import REDUCED, Claim, Part
+from ..reporting.results import on_one_hardware
+from ..reporting.verdicts import Sample
+from ..runs import Cell, Entry, Request, Run, choose, experiment, procedure
+from .shared.classification import ON_A_SET
+from .shared.networks import DEMO, cell_for, checked, lrgb_network, ring_network, seeds_for
+from .shared.papers import DREW
 
 TABLES = ("depth", "ring", "cost")
 MODELS = {"drew_nu1": "ν = 1", "drew_half": "ν = L/2", "drew": "ν = ∞", "gcn": "GCN"}
-SWEPT = {"layers", "nu"}
 COSTS = {"DRew": False, "static rewiring": True}
 
-DEPTHS = {"demo": [2, 4], "quick": [5, 13]}
+# For each published depth, the widths at which DRew-GCN and the GCN have about 500k parameters.
+WIDTHS = {5: (175, 300), 7: (130, 260), 9: (105, 230), 11: (85, 205), 13: (72, 190), 15: (64, 175), 17: (55, 170)}
+WIDTHS |= {19: (50, 160), 21: (45, 150), 23: (42, 142)}
+RING_TRAINING = {"batch": 32, "lr": 0.01, "weight_decay": 5e-4, "schedule": "cosine", "epochs": 50}
+
+DEPTHS = {"demo": [2, 4], "quick": [5, 13], "paper": list(WIDTHS)}
 RINGS = {"demo": [10], "quick": [10, 20, 32, 40], "paper": list(RING_SIZES)}
 COST_DEPTHS = {"demo": [2, 4], "quick": [5, 11, 17, 23], "paper": [5, 11, 17, 23]}
-QUICK_DEPTH: dict[str, Any] = {"epochs": 4, "train_graphs": 2816, "validate_every": 4, "schedule": "cosine"}
-QUICK_RING = {"epochs": 10, "train_graphs": 640}
+QUICK_DEPTH = {"epochs": 4, "train_graphs": 2816, "validate_every": 4, "schedule": "cosine"}
+REDUCED_DEPTH: dict[str, dict[str, Any]] = {"demo": DEMO, "quick": QUICK_DEPTH, "paper": {}}
+REDUCED_RING = {"demo": {"epochs": 2, "train_graphs": 320}, "quick": {"epochs": 10, "train_graphs": 640}, "paper": {}}
 BUDGETS = {
-    "demo": "One run of 2 epochs, with width 32.",
-    "quick": "One run a point. Depths 5 and 13 for 88 steps (one pass over the data), where the published runs have "
-    "ten depths and 300 passes. Four ring sizes for 200 steps, where they have fourteen and 2,500.",
-    "paper": "The published settings, with 3 runs a point.",
+    "demo": "2 epochs, with width 32.",
+    "quick": "One pass over the peptides, where the published runs make 300. On rings, 200 steps of 2,500.",
+    "paper": "The published settings.",
 }
 
 
-def _model(name: str, layers: int, drew_width: int, gcn_width: int) -> tuple[str, dict[str, Any]]:
+@procedure("step_cost", lambda method, settings: ON_A_SET | {"method": 2})
+def time_a_step(run: Run) -> dict[str, Any]:
+    return {"scores": step_cost(run.data, **run.settings, seed=run.seed, device=torch.device(run.device))}
+
+
+def _model(name: str, layers: int, drew_width: int, gcn_width: int) -> tuple[str, dict[str, Any], list[str]]:
+    """Its method, its settings, and those of them that its place in the figure states."""
     if name == "gcn":
-        return "gcn", {"layers": layers, "hidden": gcn_width}
+        return "gcn", {"layers": layers, "hidden": gcn_width}, ["layers"]
     nu = {"drew_nu1": 1, "drew_half": max(1, layers // 2), "drew": math.inf}[name]
-    return "drew_gcn", {"layers": layers, "hidden": drew_width, "nu": nu}
+    return "drew_gcn", {"layers": layers, "hidden": drew_width, "nu": nu}, ["layers", "nu"]
 
 
-def _cells(request: Request, peptides: str) -> Iterator[tuple[str, str, int, Cell]]:
-    """(table, model, place on the horizontal axis, cell)"""
-    profile, published = request.profile, published_settings()
-    sweep = published["depth"]
-    for layers in DEPTHS.get(profile, sweep["layers"]):
-        widths = (
-            (32, 32) if profile == "demo" else (sweep[key][sweep["layers"].index(layers)] for key in ("drew", "gcn"))
-        )
-        drew_width, gcn_width = widths
-        for name in MODELS:
-            method, own = _model(name, layers, drew_width, gcn_width)
-            reduced = {"demo": DEMO, "quick": QUICK_DEPTH, "paper": {}}[profile]
-            settings = reduced | own | {"residual": name == "gcn"}
-            yield "depth", name, layers, cell_for(request, method, peptides, settings, own.keys() & SWEPT)
-    for size in RINGS[profile]:
-        width = 32 if profile == "demo" else 256
-        for name in ("drew_nu1", "drew", "gcn"):
-            method, own = _model(name, size // 2, round(width * math.sqrt(2 / (size // 2 + 1))), width)
-            reduced = {"demo": {"epochs": 2, "train_graphs": 320}, "quick": QUICK_RING, "paper": {}}[profile]
-            settings = published["ring"] | own | reduced
-            yield "ring", name, size, cell_for(request, method, f"ring-{size}", settings, own.keys() & SWEPT)
-    for layers in COST_DEPTHS[profile]:
-        for name, static in COSTS.items():
-            yield "cost", name, layers, Cell("cost", peptides, {"layers": layers, "hidden": 42, "static": static})
-
-
-def drew_depth(**parameters: Any) -> Plan:
-    request = Request.parse(**parameters)
-    peptides = "demo_multilabel" if request.profile == "demo" else "peptides-func"
+def _entries(request: Request) -> Iterator[Entry]:
+    profile, demo, seeds = request.profile, request.profile == "demo", seeds_for(request, {})
     tables, models = choose("table", request.tables, TABLES), choose("model", request.models, MODELS)
-    scores, entries = {"depth": "ap", "ring": "accuracy", "cost": "step_seconds"}, []
-    for table, name, place, cell in _cells(request, peptides):
-        selected = table in tables and (name in models or table == "cost")
-        seeds = (0,) if table == "cost" else seeds_for(request, {})
-        entries.append(Entry(MODELS.get(name, name), table, cell, seeds, selected, str(place), scores[table]))
-    check_overrides(request, entries)
-    return Plan("drew_depth", request, entries, BUDGETS[request.profile])
+    peptides, published = "demo_multilabel" if demo else "peptides-func", profile == "paper" and not request.overrides
+    for layers in DEPTHS[profile]:
+        for name, title in MODELS.items():
+            method, shape, swept = _model(name, layers, *((32, 32) if demo else WIDTHS[layers]))
+            settings = REDUCED_DEPTH[profile] | shape | {"residual": name == "gcn"}
+            cell, selected = cell_for(request, lrgb_network, method, peptides, settings, swept), "depth" in tables
+            yield Entry(
+                title, cell, seeds, {"table": "depth", "layers": layers}, "ap", selected and name in models, published
+            )
+    for size in RINGS[profile]:
+        width, layers = 32 if demo else 256, size // 2
+        for name in ("drew_nu1", "drew", "gcn"):
+            method, shape, swept = _model(name, layers, round(width * math.sqrt(2 / (layers + 1))), width)
+            cell = cell_for(
+                request, ring_network, method, f"ring-{size}", RING_TRAINING | shape | REDUCED_RING[profile], swept
+            )
+            place = {"table": "ring", "layers": layers}
+            yield Entry(MODELS[name], cell, seeds, place, "accuracy", "ring" in tables and name in models)
+    for layers in COST_DEPTHS[profile]:
+        for title, static in COSTS.items():
+            cell = Cell(time_a_step, "cost", peptides, {"layers": layers, "hidden": 42, "static": static})
+            yield Entry(title, cell, [0], {"table": "cost", "layers": layers}, "step_seconds", "cost" in tables)
+
+
+def _deepest(
+    runs: pd.DataFrame, pair: tuple[str, str], value: str, scale: float = 1
+) -> tuple[int, list[Sample], bool] | None:
+    """The greatest depth at which both ran at one budget, their samples, and whether that is the published end."""
+    for _, group in runs[runs.model.isin(pair)].groupby("budget", sort=False):
+        rows = summary(group, ["layers", "model"], value, scale)
+        if len(both := rows.groupby("layers").filter(lambda depth: (depth.runs > 0).all())):
+            last = both[both.layers == both.layers.max()].set_index("model").loc[list(pair)]
+            samples = [Sample.of(row.mean, row.std, row.runs) for row in last.itertuples()]
+            return both.layers.max(), samples, last.whole.all() and both.layers.max() == runs.layers.max()
+    return None
+
+
+def _ahead(
+    runs: pd.DataFrame, pair: tuple[str, str], value: str, metric: str, name: str, scale: float = 1
+) -> tuple[list[Part], str]:
+    """The part of a claim that the first model is ahead when deep, and the same in a few words."""
+    if (deepest := _deepest(runs, pair, value, scale)) is None:
+        return [], ""
+    layers, (first, second), judged = deepest
+    text = f"{name} at depth {layers}, {first.mean:.4g} for {pair[0]} and {second.mean:.4g} for {pair[1]}"
+    brief = f"{first.mean:.3g} against {second.mean:.3g} {name} at depth {layers}" + REDUCED_MARK * (not judged)
+    return [Part(text, verdicts.leads(first, second, metric), "" if judged else REDUCED)], brief
+
+
+def claims(runs: pd.DataFrame) -> list[Claim]:
+    depth, ring, cost = (runs[runs.table == table] for table in TABLES)
+    delayed, undelayed, gcn = (MODELS[name] for name in ("drew_nu1", "drew", "gcn"))
+    over_gcn, brief = _ahead(depth, (delayed, gcn), "score", "ap", "AP")
+    smoothing, _ = _ahead(depth, (delayed, undelayed), "mad", "mad", "MAD")
+    squashing, _ = _ahead(ring, (delayed, gcn), "score", "accuracy", "accuracy in %", 100)
+    (timed, hardware), rewirings = on_one_hardware(cost), ("DRew", "static rewiring")
+    seconds, _ = _ahead(timed, rewirings, "score", "cost", "seconds a step")
+    memory, _ = _ahead(cost, rewirings, "megabytes", "cost", "megabytes")
+    return [
+        judging.claim("With delay, a deep DRew beats a deep GCN", over_gcn, 1).headline(brief, "ahead, in a figure"),
+        judging.claim("Delay lessens over-smoothing", smoothing, 1),
+        judging.claim("DRew relieves over-squashing (on RingTransfer, which the slides do not show)", squashing, 1),
+        judging.claim("DRew costs less than static rewiring", seconds + memory, 2).noting(
+            f"Timed on {hardware}." * bool(hardware)
+        ),
+    ]
+
+
+@experiment("DRew against depth", budgets=BUDGETS, paper=DREW, rank=9, claims=claims)
+def drew_depth(request: Request) -> list[Entry]:
+    return checked(request, _entries(request))

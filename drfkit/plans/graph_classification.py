@@ -1,14 +1,21 @@
 """MpnnDRF's Tables 5, 12 and 13."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from ..mpnndrf.settings import GraphSearch
-from ..runs import Cell
+from ..reporting import judging
+from ..reporting.judging import Claim
+from ..reporting.leads import leads
+from ..runs import Entry, Request, choose, experiment
+from ..runs.records import Record
 from ..training.graph_task import GraphTraining
-from .overrides import refuse_unread_by_classifiers
-from .plan import DEMO_SETS, PAPER_SETS, Entry, Plan, graphs_for
-from .request import Request, choose
-from .searches import Rows, Searches, with_added
+from .shared import table_claims
+from .shared.classification import graph_baseline, graph_majority, graph_search
+from .shared.papers import DEMO_SETS, MPNNDRF, MPNNDRF_HARDWARE, PAPER_SETS, graphs_for
+from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, with_added
 
 MOLHIV = "molhiv"
 TABLE_5 = {"gcn": "GCN", "gat": "GAT", "sage": "SAGE", "gin": "GIN", "jknet": "JKNet", "dgcnn": "DGCNN"}
@@ -16,56 +23,90 @@ TABLE_5 |= {"asap": "ASAP", "sagpool": "SAGPool", "unet": "Graph U-Net", "diffpo
 TABLE_12 = {"gcn": "GCN", "gin": "GIN", "pna": "PNA", "san": "SAN"}
 LAYERS = {"5": 3, "12": 5}  # of the baselines
 
-BUDGET: dict[str, dict[str, dict[str, Any]]] = {
+TRAINING: dict[str, dict[str, dict[str, Any]]] = {
     "demo": {"5": {"epochs": 2, "hidden": 16, "width": 8, "lr": 0.02}},
     "quick": {"5": {"epochs": 80, "patience": 20}, "12": {"epochs": 8, "batch": 128, "lr": 1e-3}},
     "paper": {"5": {}, "12": {"epochs": 100, "patience": 30, "batch": 128, "lr": 1e-3}},
 }
 DEPTHS = {"demo": [2], "quick": [2, 4], "paper": [2, 3, 4, 5]}
 RUNS = {"demo": {"5": 1}, "quick": {"5": 3, "12": 1}, "paper": {"5": 10, "12": 10}}
+QUICK_SETS = ("cox2",)
 QUICK_ON_MOLHIV = ("majority", "no_edges", "gin", "mpnndrf_paper")
-QUICK_SHORTLIST = ("proteins", "cox2")
 BUDGETS = {
-    "demo": "One fold, for 2 epochs at width 16.",
-    "quick": "Three of the ten folds, for at most 80 epochs; on molhiv, one run of 8 epochs, and unless `models` names "
-    f"others only {', '.join(QUICK_ON_MOLHIV)}. The paper's search chooses between depths 2 and 4. Unless "
-    "`datasets` or `models` is given, the shortlist runs only on PROTEINS and COX2.",
-    "paper": "Ten folds, for at most 200 epochs; on molhiv, 10 runs of at most 100. The paper's search chooses among "
-    "depths 2 to 5. The paper gives none of these settings but the folds.",
+    "demo": "2 epochs at width 16.",
+    "quick": "At most 80 epochs, or 8 on molhiv, and the paper's search chooses between depths 2 and 4. The paper "
+    "gives no epochs for Table 5, so a cell counts as its recipe if all its runs stopped by their patience.",
+    "paper": "At most 200 epochs, or 100 on molhiv, and the paper's search chooses among depths 2 to 5. The paper "
+    "gives none of these settings.",
 }
 
 
 def _rows(request: Request, table: str) -> Rows:
     metric = {"metric": "roc_auc" if table == "12" else "accuracy"}
-    searches = Searches(GraphSearch, request.overrides, BUDGET[request.profile][table] | metric)
+    searches = Searches(GraphSearch, request.overrides, TRAINING[request.profile][table] | metric)
     layers = max(searches()["layers"]) if "layers" in searches.changes else LAYERS[table]
     training = searches.training(GraphTraining) | {"layers": layers}
-    rows: Rows = {"majority": ("Majority class", "majority", metric)}
+    rows = {"majority": Row("Majority class", graph_majority, "majority", metric)}
     titles = {"no_edges": "No edges"} | (TABLE_5 if table == "5" else TABLE_12)
-    rows |= {name: (title, name, training) for name, title in titles.items()}
-    rows |= searches.rows(DEPTHS[request.profile])
-    return with_added(rows, lambda name: training, ("mpnndrf", "majority", "statistics", "cost", "bound_check"))
+    rows |= {name: Row(title, graph_baseline, name, training) for name, title in titles.items()}
+    return with_added(
+        rows | searches.rows(graph_search, DEPTHS[request.profile]), graph_baseline, lambda name: training
+    )
 
 
-def graph_classification(**parameters: Any) -> Plan:
-    request = Request.parse(**parameters)
+def _entries(request: Request) -> Iterator[Entry]:
     tables = choose("table", request.tables, ("5", "12", "13"))
-    shown, sets = graphs_for(request, (*PAPER_SETS, MOLHIV), (*PAPER_SETS, MOLHIV, "mutag"), DEMO_SETS)
+    quick = QUICK_SETS if "5" in tables or "13" in tables else (MOLHIV,)
+    shown, sets = graphs_for(request, (*PAPER_SETS, MOLHIV), (*PAPER_SETS, MOLHIV, "mutag"), DEMO_SETS, quick)
     rows = {table: _rows(request, table) for table in RUNS[request.profile]}
-    models = choose("model", request.models, {name: None for own in rows.values() for name in own})
-    entries = []
+    models = choose("model", request.models, {name: None for names in rows.values() for name in names})
     for dataset in shown:
-        table = "12" if dataset == MOLHIV else "5"
+        table, split = ("12", "given") if dataset == MOLHIV else ("5", "folds")
         seeds = request.seeds or tuple(range(RUNS[request.profile][table]))
-        for model, (title, method, settings) in rows[table].items():
-            wanted = table in tables or ("13" in tables and model == "mpnndrf_paper")
+        for name, row in rows[table].items():
+            wanted = table in tables or ("13" in tables and name == "mpnndrf_paper")
             if (request.profile, table, request.models) == ("quick", "12", []):
-                wanted &= model in QUICK_ON_MOLHIV
-            if request.trimmed and model == "mpnndrf":
-                wanted &= dataset in QUICK_SHORTLIST
-            cell = Cell(method, dataset, {"split": "given" if dataset == MOLHIV else "folds", **settings})
-            entries.append(
-                Entry(title, "", cell, seeds, wanted and dataset in sets and model in models, dataset, "test")
-            )
-    refuse_unread_by_classifiers(request, entries)
-    return Plan("graph_classification", request, entries, BUDGETS[request.profile])
+                wanted &= name in QUICK_ON_MOLHIV
+            selected = wanted and dataset in sets and name in models
+            yield Entry(row.title, row.cell(dataset, split), seeds, {"table": table}, selected=selected)
+
+
+def _stopped_by_patience(entry: Entry, records: list[Record]) -> bool:
+    if entry.place["table"] != "5" or not (patience := entry.cell.settings.get("patience")):
+        return False
+    return all(record["epochs_run"] - record["best_epoch"] >= patience for record in records)
+
+
+def numbers(runs: pd.DataFrame) -> pd.DataFrame:
+    published, splits = graph_classification.published, {"5": "ten folds", "12": "scaffold split"}
+    scores = judging.judged(published.query("table != '13'"), runs, scale=100)
+    times = judging.judged_times(published.query("table == '13'"), runs, MPNNDRF_HARDWARE)
+    return pd.concat([scores.assign(protocol=scores.table.map(splits) + ", epoch chosen on validation"), times])
+
+
+def claims(runs: pd.DataFrame) -> list[Claim]:
+    rows, how = numbers(runs), "with the epoch chosen on validation"
+    return [
+        table_claims.reaches("MpnnDRF reaches its accuracies on graphs (Table 5)", rows.query("table == '5'"), how),
+        table_claims.ahead(
+            "MpnnDRF beats the best of Table 5's ten manual models on every data set",
+            leads(runs.query("table == '5'"), PAPER_SEARCH, TABLE_5.values()),
+            len(PAPER_SETS),
+        ),
+        table_claims.reaches("MpnnDRF reaches its ROC-AUC on ogbg-molhiv", rows.query("table == '12'"), how).headline(
+            "", ""
+        ),
+    ]
+
+
+@experiment(
+    "Graph classification: MpnnDRF's Tables 5, 12 and 13",
+    budgets=BUDGETS,
+    paper=MPNNDRF,
+    rank=5,
+    claims=claims,
+    numbers=numbers,
+    also_whole=_stopped_by_patience,
+)
+def graph_classification(request: Request) -> list[Entry]:
+    return checked(request, _entries(request))

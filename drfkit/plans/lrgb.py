@@ -1,70 +1,127 @@
 """The two LRGB tables of the DRew slides, with the tuned baselines of Tönshoff et al."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
+from .. import datasets
 from ..baselines.networks import BODIES
 from ..baselines.nodes import MODELS
-from .drew_cells import (
-    DEMO,
-    cell_for,
-    check_overrides,
-    present,
-    published_rows,
-    published_settings,
-    seeds_for,
-    usual_models,
-)
-from .plan import Entry, Plan, added_name
-from .request import Request, choose
+from ..reporting import judging
+from ..reporting.judging import Claim
+from ..runs import Entry, Request, choose, experiment
+from .shared import released
+from .shared.networks import DEMO, cell_for, checked, lrgb_network, seeds_for
+from .shared.overrides import added_name
+from .shared.papers import DREW
 
 REAL = {"func": "peptides-func", "struct": "peptides-struct", "contact": "pcqm-contact", "voc": "pascalvoc-sp"}
 GENERATED = {"func": "demo_multilabel", "struct": "demo_regression", "contact": "demo_links", "voc": "demo_nodes"}
+VOC_KNN = "pascalvoc-sp-knn"
 SCORES = {"func": "ap", "struct": "mae", "contact": "mrr_raw", "voc": "f1"}
-FIRST_TABLE = ("GCN", "DRew-GCN", "GINE", "DRew-GIN", "GatedGCN", "DRew-GatedGCN")
+
+PAIRS = {"DRew-GCN": "GCN", "DRew-GIN": "GINE", "DRew-GatedGCN": "GatedGCN"}
+WITH_PE = [f"{model}+LapPE" for model in PAIRS]
+TRANSFORMERS = ["Transformer+LapPE", "SAN+LapPE", "GPS+LapPE"]
+TUNED = [f"{model} (tuned)" for model in PAIRS.values()]
 
 # A plateau never comes in so few epochs, so every model gets the same cosine schedule.
-QUICK = {"epochs": 10, "schedule": "cosine", "warmup": 1}
+REDUCED: dict[str, dict[str, Any]] = {
+    "demo": DEMO,
+    "quick": {"epochs": 10, "schedule": "cosine", "warmup": 1},
+    "paper": {},
+}
 QUICK_MODELS = ("gcn", "gcn_tuned", "drew_gcn_lappe")
 BUDGETS = {
-    "demo": "One run of 2 epochs, with 3 layers of width 32. Rows as released run only if `models` names them.",
-    "quick": f"One run of {QUICK['epochs']} epochs under a cosine schedule, where the published runs have 80 to 1,000. "
-    f"Unless `models` names others, only {', '.join(QUICK_MODELS)} and registered models run.",
-    "paper": "The published settings, with 3 runs for DRew, DIGL and MixHop, and 4 for the others.",
+    "demo": "2 epochs, with 3 layers of width 32.",
+    "quick": "10 epochs under a cosine schedule, where the published runs have 80 to 1,000.",
+    "paper": "The published settings.",
 }
 
 
 def tables_of(model: str) -> list[str]:
-    return ["lrgb1"] * (model in FIRST_TABLE) + ["lrgb2"] * (model not in FIRST_TABLE or model == "DRew-GCN")
+    first = model in (*PAIRS, *PAIRS.values())
+    return ["lrgb1"] * first + ["lrgb2"] * (not first or model == "DRew-GCN")
 
 
-def _settings(row: dict[str, Any], key: str, profile: str) -> dict[str, Any]:
-    published = published_settings()
-    tuned = published["tuned_datasets"]["all"] | published["tuned_datasets"][key] if row.get("tuned") else {}
-    reduced = {"demo": DEMO, "quick": QUICK, "paper": {}}[profile]
-    return published["datasets"][key] | tuned | row | row.get(key, {}) | reduced
+def _settings(row: dict[str, Any], task: str, profile: str) -> dict[str, Any]:
+    published = released.published_settings(__file__)
+    tuned = published["tuned_datasets"]["all"] | published["tuned_datasets"][task] if row.get("tuned") else {}
+    return published["datasets"][task] | tuned | row | row.get(task, {}) | REDUCED[profile]
 
 
-def lrgb(**parameters: Any) -> Plan:
-    request = Request.parse(**parameters)
-    tables = choose("table", request.tables, ("lrgb1", "lrgb2"))
-    rows = published_rows("lrgb")
-    taken = [*BODIES, "cost", "bound_check", *(row["name"] for row in rows.values())]
+def _entries(request: Request) -> Iterator[Entry]:
+    tables, rows = choose("table", request.tables, ("lrgb1", "lrgb2")), released.published_rows(__file__)
+    taken = [*BODIES, *(row["name"] for row in rows.values())]
     rows |= {name: {"name": added_name(name, taken), "method": name} for name in MODELS.added}
-    usual = (*QUICK_MODELS, *MODELS.added) if request.profile == "quick" else usual_models(request, rows)
+    usual = (*QUICK_MODELS, *MODELS.added) if request.profile == "quick" else released.usual_models(request, rows)
     models = choose("model", request.models, [row["name"] for row in rows.values()], usual)
 
-    columns = GENERATED if request.profile == "demo" else REAL
-    variants = [f"{REAL['voc']}-knn"] * (columns is REAL)
-    wanted = present(request, [*columns.values(), *variants])
-    if request.datasets and REAL["voc"] in wanted:
-        wanted += variants
-    entries = []
-    for key, column in columns.items():
+    real = request.profile != "demo"
+    legal = [*REAL.values(), VOC_KNN] if real else list(GENERATED.values())
+    present = [name for name in legal if not datasets.missing_files(name)]  # with none, running names them all
+    wanted = choose("data set", request.datasets, legal, present[:1] if request.trimmed else present)
+    wanted += [VOC_KNN] * bool(request.datasets and REAL["voc"] in wanted)
+    for task, benchmark in (REAL if real else GENERATED).items():
         for title, row in rows.items():
-            settings = _settings(row, key, request.profile)
-            dataset = variants[0] if variants and settings.get("knn") else column
-            selected = dataset in wanted and row["name"] in models and bool(set(tables_of(title)) & set(tables))
-            cell = cell_for(request, settings["method"], dataset, settings, swept=row.get("released", ()))
-            entries.append(Entry(title, "", cell, seeds_for(request, row), selected, column, SCORES[key]))
-    check_overrides(request, entries)
-    return Plan("lrgb", request, entries, BUDGETS[request.profile])
+            settings = _settings(row, task, request.profile)
+            dataset = VOC_KNN if real and settings.get("knn") else benchmark
+            cell = cell_for(request, lrgb_network, settings["method"], dataset, settings, row.get("released", ()))
+            graph = {"graph": "kNN" if dataset == VOC_KNN else "boundary"} if benchmark == REAL["voc"] else {}
+            yield Entry(
+                title,
+                cell,
+                seeds_for(request, row),
+                {"dataset": benchmark} | graph,
+                SCORES[task],
+                selected=dataset in wanted and row["name"] in models and not {*tables}.isdisjoint(tables_of(title)),
+                keeps_weights=request.profile == "paper" and not request.overrides and title not in MODELS.added,
+                stands_for=row.get("stands_for", ""),
+            )
+
+
+def numbers(runs: pd.DataFrame) -> pd.DataFrame:
+    protocols = "chosen on validation" + (", " + runs.graph + " graph").fillna("")
+    return released.judged(lrgb.published, runs.assign(protocol=protocols), "dataset")
+
+
+def claims(runs: pd.DataFrame) -> list[Claim]:
+    rows, every = numbers(runs).drop_duplicates(["model", "dataset"]), [*PAIRS, *WITH_PE]
+    runs, peptides = runs.assign(protocol=""), rows[rows.dataset == REAL["func"]].set_index("model")
+
+    def contest(statement: str, *sides: tuple[list[str], list[str]]) -> Claim:
+        parts = [
+            part
+            for dataset, column in rows.groupby("dataset", sort=False)
+            for models, rivals in sides
+            for part in released.contest(
+                datasets.title(dataset), column, runs[runs.dataset == dataset], models, rivals, 4
+            )
+        ]
+        return judging.claim(statement, parts, len(REAL) * len(sides))
+
+    def on_peptides(*models: str) -> tuple[str, str]:
+        ours = " against ".join(released.in_brief(peptides.loc[model], 3) for model in models)
+        return ours, " against ".join(f"{peptides.published[model]:.3f}" for model in models) + " AP on Peptides-func"
+
+    drew, best = rows[rows.model.isin(every)], "DRew-GCN+LapPE"
+    reached = released.reach_parts(drew, drew.dataset.map(datasets.title), 4)
+    extended = [([model, f"{model}+LapPE"], [plain]) for model, plain in PAIRS.items()]
+    return [
+        judging.claim("DRew reaches its scores on the Long Range Graph Benchmark", reached, len(drew)).headline(
+            *on_peptides(best)
+        ),
+        contest("DRew improves each network that it extends", *extended).headline(*on_peptides(best, "GCN")),
+        contest("DRew beats the graph Transformers", (every, TRANSFORMERS)).headline(*on_peptides(best, "GPS+LapPE")),
+        contest("DRew beats tuned message passing (a later question)", (every, TUNED)).headline(
+            *on_peptides(best, "GCN (tuned)")
+        ),
+    ]
+
+
+@experiment(
+    "DRew on the Long Range Graph Benchmark", budgets=BUDGETS, paper=DREW, rank=8, claims=claims, numbers=numbers
+)
+def lrgb(request: Request) -> list[Entry]:
+    return checked(request, _entries(request))

@@ -1,16 +1,22 @@
 """MpnnDRF's Tables 4 and 6, under the protocol that is sound and the one that was released."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from ..baselines.nodes import BASELINES, MODELS
 from ..mpnndrf.settings import Search
-from ..runs import Cell
-from ..runs.node_methods import METHODS
+from ..reporting import judging
+from ..reporting.judging import Claim
+from ..reporting.leads import lead_parts, leads
+from ..reporting.results import on_one_hardware
+from ..runs import Entry, Request, choose, experiment
 from ..training.full_graph import Training
-from .overrides import refuse_unread_by_classifiers
-from .plan import Entry, Plan, graphs_for
-from .request import Request, choose
-from .searches import Rows, Searches, with_added
+from .shared import table_claims
+from .shared.classification import node_baseline, node_majority, node_search
+from .shared.papers import HETEROPHILIC, MPNNDRF, MPNNDRF_HARDWARE, PAPER_GRAPHS, SMALL, graphs_for
+from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, with_added
 
 
 class Protocol(NamedTuple):
@@ -19,44 +25,21 @@ class Protocol(NamedTuple):
 
 
 PROTOCOLS = {"sound": Protocol("stratified", "test"), "released": Protocol("quota", "peak_test")}
-TIMED = [(model, "released") for model in ("sgc", "chebnet", "gprgnn", "mpnndrf_paper")]  # Table 6
+TIMED = ("sgc", "chebnet", "gprgnn", "mpnndrf_paper")  # in Table 6
 TITLES = {name: name.upper() for name in BASELINES} | {"gbk": "GBK-GNN", "chebnet": "ChebNet"}
-PUBLISHED_RUNS = 30
-SMALL = ("cornell", "texas", "wisconsin")
-COSTLY = {"dblp": 3, "pubmed": 1, "cs": 1}  # runs of most baselines, when `quick` is trimmed
 
-# What each profile changes for every model, and for the paper's search alone.
 TRAINING: dict[str, dict[str, Any]] = {"demo": {"epochs": 10}, "quick": {}, "paper": {}}
-DEPTHS = {"demo": [2], "quick": [2, 4], "paper": list(range(2, 11))}
+DEPTHS = {"demo": [2], "quick": [2, 4], "paper": list(range(2, 11))}  # of the paper's search
+RUNS = {"demo": 2, "quick": 3, "paper": 30}
 BUDGETS = {
-    "demo": "2 runs of 10 epochs; the paper's search at depth 2.",
-    "quick": "30 runs on Cornell, Texas and Wisconsin and 3 elsewhere, where the paper has 30 throughout. The paper's "
-    "search chooses between depths 2 and 4, where the paper sweeps 2 to 10.",
-    "paper": "30 runs; the paper's search chooses among depths 2 to 10.",
+    "demo": "10 epochs, with the paper's search at depth 2.",
+    "quick": "The paper's search chooses between depths 2 and 4, where the paper sweeps 2 to 10.",
+    "paper": "The published recipe, in which the search chooses among depths 2 to 10.",
 }
-TRIMMED = (
-    "the five larger graphs have no shortlist. And on DBLP, PubMed and CS, the baselines other than MLP and GCN run "
-    "only under the released protocol: once, on the last two"
-)
 
 
-def budget_for(request: Request, trimmed: str) -> str:
-    unless = f" Unless `datasets` or `models` is given, {trimmed}." if request.profile == "quick" else ""
-    return BUDGETS[request.profile] + unless
-
-
-def seeds_for(request: Request, dataset: str) -> tuple[int, ...]:
-    runs = {"demo": 2, "quick": PUBLISHED_RUNS if dataset in SMALL else 3, "paper": PUBLISHED_RUNS}
-    return request.seeds or tuple(range(runs[request.profile]))
-
-
-def _seeds(request: Request, dataset: str, model: str, protocol: str) -> tuple[int, ...]:
-    """Empty for a cell that `TRIMMED` leaves out."""
-    if request.trimmed and model == "mpnndrf" and dataset not in SMALL:
-        return ()
-    if request.trimmed and model in TITLES.keys() - {"mlp", "gcn"} and dataset in COSTLY:
-        return (request.seeds or tuple(range(COSTLY[dataset]))) if protocol == "released" else ()
-    return seeds_for(request, dataset)
+def seeds_for(request: Request) -> tuple[int, ...]:
+    return request.seeds or tuple(range(RUNS[request.profile]))
 
 
 def _rows(request: Request) -> Rows:
@@ -68,35 +51,85 @@ def _rows(request: Request) -> Rows:
         grid = {key: values for key, values in MODELS[name].tuning.items() if key not in searches.changes}
         return {key: value for key, value in training.items() if key not in grid} | {"tuning": grid}
 
-    rows: Rows = {"majority": ("Majority class", "majority", {})}
-    rows |= {name: (title, name, tuned(name)) for name, title in TITLES.items() if name in MODELS.entries}
-    rows |= searches.rows(DEPTHS[request.profile])
-    return with_added(rows, tuned, METHODS)
+    rows = {"majority": Row("Majority class", node_majority, "majority", {})}
+    rows |= {
+        name: Row(title, node_baseline, name, tuned(name)) for name, title in TITLES.items() if name in MODELS.entries
+    }
+    return with_added(rows | searches.rows(node_search, DEPTHS[request.profile]), node_baseline, tuned)
 
 
-def node_classification(**parameters: Any) -> Plan:
-    request = Request.parse(**parameters)
+def _entries(request: Request) -> Iterator[Entry]:
     tables = choose("table", request.tables, ("4", "6", *PROTOCOLS))
-    protocols = [name for name in PROTOCOLS if "4" in tables or name in tables]
-    (shown, graphs), rows = graphs_for(request), _rows(request)
+    (shown, graphs), rows = graphs_for(request, quick=SMALL), _rows(request)
     models = choose("model", request.models, rows)
-    entries = [
-        Entry(
-            title,
-            protocol,
-            Cell(method, dataset, {"split": split, **settings}),
-            seeds,
-            dataset in graphs
-            and bool(seeds)
-            and model in models
-            and (protocol in protocols or ("6" in tables and (model, protocol) in TIMED)),
-            dataset,
-            score,
+    for dataset in shown:
+        for protocol, (split, score) in PROTOCOLS.items():
+            for name, row in rows.items():
+                timed = "6" in tables and protocol == "released" and name in TIMED
+                selected = dataset in graphs and name in models and ("4" in tables or protocol in tables or timed)
+                place = {"protocol": protocol}
+                yield Entry(row.title, row.cell(dataset, split), seeds_for(request), place, score, selected)
+
+
+def numbers(runs: pd.DataFrame) -> pd.DataFrame:
+    published, released = node_classification.published, runs.query("protocol == 'released'")
+    scores = judging.judged(published.query("table == '4'"), released, scale=100)
+    times = judging.judged_times(published.query("table == '6'"), released, MPNNDRF_HARDWARE)
+    return pd.concat([scores.assign(protocol="released: quota split, peak test"), times])
+
+
+def _time_claim(released: pd.DataFrame) -> Claim:
+    """Shown but never judged, since our baselines' times hold four trials and our search's several depths."""
+
+    def ratios(rows: pd.DataFrame, time: str) -> pd.Series:
+        table = rows.groupby(["dataset", "model"])[time].mean().unstack()
+        return (table[PAPER_SEARCH] / table["GPRGNN"]).dropna()
+
+    timed, hardware = on_one_hardware(released[released.model.isin([PAPER_SEARCH, "GPRGNN"])])
+    ours, theirs = ratios(timed, "seconds"), ratios(node_classification.published.query("table == '6'"), "published")
+    evidence = "Not timed: the two have not run on one named kind of hardware."
+    if len(ours):
+        evidence = (
+            f"On {hardware}, its time is {judging.span(ours)} times GPRGNN's on {len(ours)} of the {len(theirs)} "
+            f"graphs, where the published ratio is {judging.span(theirs[ours.index])}. Not judged, since ours covers "
+            "several depths, and GPRGNN's four trials."
         )
-        for dataset in shown
-        for protocol, (split, score) in PROTOCOLS.items()
-        for model, (title, method, settings) in rows.items()
-        for seeds in [_seeds(request, dataset, model, protocol)]
+    return Claim("The search takes little longer than a fixed model (Table 6)", "open", [evidence])
+
+
+def claims(runs: pd.DataFrame) -> list[Claim]:
+    sound, released = (runs[runs.protocol == protocol] for protocol in PROTOCOLS)
+    table_4, graphs, every = numbers(runs).query("table == '4'"), len(PAPER_GRAPHS), list(TITLES.values())
+
+    def beats(statement: str, rivals: list[str]) -> Claim:
+        return table_claims.ahead(
+            statement, leads(sound, PAPER_SEARCH, rivals), graphs, leads(released, PAPER_SEARCH, rivals)
+        )
+
+    how = "with the split and the best test epoch of the authors' program"
+    return [
+        table_claims.reaches("MpnnDRF reaches its accuracies on nodes (Table 4)", table_4, how),
+        beats("MpnnDRF beats the best of eleven baselines on every graph", every).headline(
+            table_claims.how_often_ahead(leads(sound, PAPER_SEARCH, every)),
+            table_claims.how_often_published_ahead(table_4, every),
+        ),
+        beats("MpnnDRF beats the better of MLP and GCN on every graph", ["MLP", "GCN"]),
+        judging.claim(
+            "GCN is ahead of the MLP on the homophilic graphs, and behind on the heterophilic",
+            lead_parts(leads(sound, "GCN", ["MLP"]), behind_on=HETEROPHILIC),
+            graphs,
+        ),
+        _time_claim(released),
     ]
-    refuse_unread_by_classifiers(request, entries)
-    return Plan("node_classification", request, entries, budget_for(request, TRIMMED))
+
+
+@experiment(
+    "Node classification: MpnnDRF's Tables 4 and 6",
+    budgets=BUDGETS,
+    paper=MPNNDRF,
+    rank=2,
+    claims=claims,
+    numbers=numbers,
+)
+def node_classification(request: Request) -> list[Entry]:
+    return checked(request, _entries(request))

@@ -16,13 +16,13 @@ from ..datasets import GraphSet, generate
 from ..datasets.splits import MOLECULE_SPLITS
 from ..mpnndrf.settings import GraphSearch, Search
 from ..own.read import read_graph
+from ..runs import Entry, Experiment, Plan, Request, experiment
+from ..runs.request import items
 from ..storage import fingerprint
 from ..training.graph_task import GraphTask
 from ..training.scores import METRICS
 from ..training.task import NodeTask
-from .plan import Plan
-from .request import Request, items
-from .searches import Searches
+from .shared.searches import Searches
 
 MARK = "source.txt"  # in the folder of a report on the user's own files
 RUNS = 5
@@ -99,37 +99,47 @@ def _columns(value: Any) -> list[str]:
     return items(value if str(value).startswith("[") else str(value).split(","))
 
 
-def your_graph(
-    edges: Any = None,
-    nodes: Any = None,
-    label: Any = None,
-    id: Any = None,
-    ends: Any = None,
-    features: Any = None,
-    categorical: Any = None,
-    decimal: Any = None,
-    encoding: Any = None,
-    split: Any = None,
-    metric: Any = None,
-    ignore: Any = None,
-    numeric: Any = None,
-    header: Any = True,
-    **parameters: Any,
-) -> OwnPlan:
-    request, drawn = Request.parse(**parameters), str(split).lower() if str(split).lower() in MOLECULE_SPLITS else None
-    texts = {"edges": edges, "nodes": nodes, "id": id, "decimal": decimal, "encoding": encoding}
-    texts |= {} if drawn else {"split": split}
-    lists = {"label": label, "ends": ends, "features": features, "ignore": ignore}
-    lists |= {"categorical": categorical, "numeric": numeric}
-    files: dict[str, Any] = {name: str(value) for name, value in texts.items() if value is not None}
-    files |= {name: _columns(value) for name, value in lists.items() if value is not None}
-    if checks.known("value for header", header, ("true", "false")) == "false":
-        files["header"] = False
-    if files and edges is None:
-        raise ValueError(f"{next(iter(files))} needs edges, the path of the edge table.")
-    metric = metric and checks.known("metric", metric, METRICS)
-    plan = OwnPlan("your_graph", request, [], "Your files." if files else "A generated example.", files, drawn, metric)
-    if not files and (plan.folder / MARK).exists():  # the example never replaces someone's predictions
-        plan = dataclasses.replace(plan, request=dataclasses.replace(request, tag=f"{request.tag}example"))
-    plan.check()
-    return plan
+class YourGraph(Experiment):
+    def __call__(
+        self,
+        edges: Any = None,
+        nodes: Any = None,
+        label: Any = None,
+        id: Any = None,
+        ends: Any = None,
+        features: Any = None,
+        categorical: Any = None,
+        decimal: Any = None,
+        encoding: Any = None,
+        split: Any = None,
+        metric: Any = None,
+        ignore: Any = None,
+        numeric: Any = None,
+        header: Any = True,
+        **parameters: Any,
+    ) -> OwnPlan:
+        request, drawn = (
+            Request.parse(self.budgets, **parameters),
+            str(split).lower() if str(split).lower() in MOLECULE_SPLITS else None,
+        )
+        texts = {"edges": edges, "nodes": nodes, "id": id, "decimal": decimal, "encoding": encoding}
+        texts |= {} if drawn else {"split": split}
+        lists = {"label": label, "ends": ends, "features": features, "ignore": ignore}
+        lists |= {"categorical": categorical, "numeric": numeric}
+        files: dict[str, Any] = {name: str(value) for name, value in texts.items() if value is not None}
+        files |= {name: _columns(value) for name, value in lists.items() if value is not None}
+        if checks.known("value for header", header, ("true", "false")) == "false":
+            files["header"] = False
+        if files and edges is None:
+            raise ValueError(f"{next(iter(files))} needs edges, the path of the edge table.")
+        metric = metric and checks.known("metric", metric, METRICS)
+        plan = OwnPlan(self, request, [], files, drawn, metric)
+        if not files and (plan.folder / MARK).exists():  # the example never replaces someone's predictions
+            plan = dataclasses.replace(plan, request=dataclasses.replace(request, tag=f"{request.tag}example"))
+        plan.check()
+        return plan
+
+
+@experiment("Your graph", kind=YourGraph)
+def your_graph(request: Request) -> list[Entry]:
+    return []

@@ -1,17 +1,34 @@
-"""The rule of `verdicts` applied to tables of results, with each claim's evidence for it and against it."""
+"""The rule of `verdicts` applied to runs, with each claim's evidence for it and against it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..runs import best_budget
 from . import verdicts
+from .results import NOT_TIMED, on_one_hardware, summary, under_our_titles
 from .verdicts import Finding, Sample
 
 REDUCED = "Not judged, at a reduced budget"
 HEADINGS = {True: "For", False: "Against", None: "Undecided"}
+SECONDS = {"seconds": 1, "hours": 3600}
 
-Claim = tuple[str, str, str]  # statement, verdict, evidence
+
+class Claim(NamedTuple):
+    """One that has `ours` and `theirs`, each a few words, is a headline of the scoreboard."""
+
+    statement: str
+    verdict: str
+    evidence: Sequence[str]
+    ours: str = ""
+    theirs: str = ""
+
+    def noting(self, *lines: str) -> "Claim":
+        return self._replace(evidence=[*self.evidence, *filter(None, lines)])
+
+    def headline(self, ours: str, theirs: str) -> "Claim":
+        return self._replace(ours=ours or "not run", theirs=theirs)
 
 
 class Part(NamedTuple):
@@ -22,19 +39,17 @@ class Part(NamedTuple):
     unjudged: str = ""  # why it does not count, if it does not
 
 
-def claim(parts: Iterable[Part], expected: int, most: bool = False) -> tuple[str, str]:
-    """The verdict and evidence of a claim about all, or `most`, of `expected` parts."""
+def claim(statement: str, parts: Iterable[Part], expected: int, most: bool = False) -> Claim:
+    """A claim about all, or `most`, of `expected` parts."""
     groups: dict[str, list[str]] = {heading: [] for heading in HEADINGS.values()}
     findings = []
     for part in parts:
         groups.setdefault(part.unjudged or HEADINGS[part.finding], []).append(part.text)
         findings += [] if part.unjudged else [part.finding]
     evidence = [f"{heading}: {'; '.join(texts)}." for heading, texts in groups.items() if texts]
-    if not evidence:
-        evidence = ["Not run."]
-    elif len(findings) < expected and expected > 1:
+    if evidence and len(findings) < expected and expected > 1:
         evidence.append(f"Still to be judged: {expected - len(findings)} of {expected}.")
-    return verdicts.of_claim(findings, expected, most), " ".join(evidence)
+    return Claim(statement, verdicts.of_claim(findings, expected, most), evidence or ["Not run."])
 
 
 def published_sample(row: Any) -> Sample:
@@ -42,7 +57,7 @@ def published_sample(row: Any) -> Sample:
     return Sample.of(row.published, row.published_std, 1 if pd.isna(row.published_std) else int(row.planned))
 
 
-def _verdict(row: pd.Series, comparable: bool) -> str:
+def _verdict(row: Any, comparable: bool) -> str:
     if row.note or not row.whole:
         return row.note or "reduced budget"
     if not comparable:
@@ -50,18 +65,35 @@ def _verdict(row: pd.Series, comparable: bool) -> str:
     return verdicts.of_score(Sample.of(row.ours, row.ours_std, int(row.runs)), published_sample(row), row.metric)
 
 
-def judged(published: pd.DataFrame, ours: pd.DataFrame, comparable: bool = True) -> pd.DataFrame:
-    """Each published number with ours, from `results.best_available`, and the verdict.
+def judged(
+    published: pd.DataFrame,
+    runs: pd.DataFrame,
+    columns: str = "dataset",
+    value: str = "score",
+    scale: float = 1,
+    comparable: bool = True,
+) -> pd.DataFrame:
+    """Each published number with `ours`, from the best budget of its model and column, and the `verdict`.
 
     Numbers are not `comparable` if their recipe is unknown, or if they are times.
     """
-    rows = published.merge(ours.rename(columns={"mean": "ours", "std": "ours_std"}), on=["column", "model"], how="left")
-    rows = rows.fillna({"note": "not run", "runs": 0})
-    return rows.assign(verdict=rows.apply(_verdict, axis=1, comparable=comparable))
+    ours = summary(best_budget(runs), ["model", columns], value, scale)
+    rows = under_our_titles(published, runs).merge(ours.rename(columns={"mean": "ours", "std": "ours_std"}), "left")
+    rows = rows.fillna({"note": "not run", "runs": 0, "whole": False, "stands_for": ""}).astype({"whole": bool})
+    return rows.assign(verdict=[_verdict(row, comparable) for row in rows.itertuples()])
+
+
+def judged_times(published: pd.DataFrame, runs: pd.DataFrame, hardware_of_theirs: str) -> pd.DataFrame:
+    """Our times beside a published table of them, which they can neither confirm nor refute."""
+    timed, hardware = on_one_hardware(runs[runs.model.isin(published.model)])
+    rows = judged(published, timed, value="seconds", scale=1 / SECONDS[published.metric.iloc[0]], comparable=False)
+    protocol = pd.Series(f"a run's time on {hardware or 'our hardware'}, against a {hardware_of_theirs}", rows.index)
+    untimed = rows.note == NOT_TIMED
+    return rows.assign(protocol=protocol.mask(untimed, NOT_TIMED), verdict=rows.verdict.mask(untimed, "not run"))
 
 
 def score_parts(rows: pd.DataFrame, text: Callable[[Any], str]) -> list[Part]:
-    """The parts of "it reaches its published scores", from the scoreboard rows that ran."""
+    """The parts of "it reaches its published scores", from the `judged` rows that ran."""
     return [
         Part(f"{text(row)} ({row.verdict}, {runs_text(row.runs)})", verdicts.reaches(row.verdict))
         if row.whole
@@ -75,4 +107,5 @@ def runs_text(runs: float) -> str:
 
 
 def span(values: pd.Series, decimals: int = 1) -> str:
-    return f"{values.min():.{decimals}f} to {values.max():.{decimals}f}"
+    low, high = (f"{value:.{decimals}f}" for value in (values.min(), values.max()))
+    return low if low == high else f"{low} to {high}"

@@ -1,124 +1,54 @@
-"""Records and published numbers as tidy frames."""
+"""Summaries of a DataFrame of runs, as `Report.run` gives it."""
 
-import functools
-from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
+from collections.abc import Sequence
 
 import pandas as pd
 
-from .. import datasets
-from ..locations import PUBLISHED, REFERENCE
-from ..plans import Plan
-from ..plans.plan import Entry
-from ..runs import read_cell
-from ..runs.records import Record
+from ..runs import best_budget
 
-OURS, THEIRS, KEPT = "this run", "published", "reference"
+NOT_TIMED = "not timed"
 
 
-@functools.cache
-def _all_published() -> pd.DataFrame:
-    files = (pd.read_csv(file, dtype={"table": str}) for file in sorted(PUBLISHED.glob("*.csv")))
-    numbers = pd.concat(files, ignore_index=True).fillna({"model": ""})
-    return numbers.assign(column=numbers.target.fillna(numbers.dataset))
+def summary(runs: pd.DataFrame, by: Sequence[str], value: str = "score", scale: float = 1) -> pd.DataFrame:
+    """A row a group: the mean, std and number of its `runs`, their budget, and a note if there are none."""
+    kept = [name for name in ("note", "whole", "budget", "planned", "stands_for") if name not in by]
+    rows = runs.reindex(columns=list(dict.fromkeys([*by, *kept, "entry", "budget", value])))
+    cells = rows.drop_duplicates([*by, "entry", "budget"])
+    if len(mixed := cells[cells.duplicated(list(by), keep=False)]):
+        labels = "; ".join((mixed.entry + ", " + mixed.budget)[:2])
+        raise ValueError(f"Unlike runs would be averaged, such as: {labels}. Select one of them, or group by more.")
+    values = (scale * rows[value].astype(float)).groupby([rows[name] for name in by], sort=False, dropna=False)
+    numbers = {"mean": values.mean().to_numpy(), "std": values.std().to_numpy(), "runs": values.count().to_numpy()}
+    return cells[[*by, *kept]].reset_index(drop=True).assign(**numbers)
 
 
-def published(notebook: str, table: str | None = None) -> pd.DataFrame:
-    """The papers' numbers: notebook, table, dataset, target, model, metric, published, published_std, column."""
-    numbers = _all_published()
-    return numbers[(numbers.notebook == notebook) & (table is None or numbers.table == table)]
+def learning_curves(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each run and epoch that its record kept, with the curve's `val` in place of the final one."""
+    rows = runs[runs.curve.notna()].reset_index(drop=True)
+    points = [(row, *point) for row, curve in enumerate(rows.curve) for point in zip(curve["epoch"], curve["val"])]  # noqa: B905
+    curves = pd.DataFrame(points, columns=["row", "epoch", "val"]).astype({"row": int, "epoch": int, "val": float})
+    return curves.join(rows.drop(columns=["curve", "val"], errors="ignore"), on="row").drop(columns="row")
 
 
-def runs(entries: Iterable[Entry], out: Path) -> pd.DataFrame:
-    """A row a record: model, protocol, dataset, seed, architecture, origin, seconds, and each of its scores."""
-    columns = ["model", "protocol", "dataset", "seed", "architecture", "origin", "seconds"]
-    rows = [
-        {name: record.get(name) for name in columns}
-        | {"model": entry.model, "protocol": entry.protocol}
-        | record["scores"]
-        for entry in entries
-        for record in read_cell(out, entry.cell).values()
-    ]
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=columns)
+def on_one_hardware(runs: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
+    """Times compare only on one kind of hardware: the runs on that which timed the most entries, and its name.
 
-
-def summary(
-    entries: Iterable[Entry],
-    out: Path,
-    score: str | None = None,
-    scale: float = 1,
-    keep: Callable[[Record], bool] | None = None,
-) -> pd.DataFrame:
-    """A row an entry: model, column, mean, std and runs of the records to `keep`, and a note if it has no record."""
-    rows = []
-    for entry in entries:
-        records = read_cell(out, entry.cell).values()
-        values = scale * pd.Series(
-            [(record | record["scores"])[score or entry.score] for record in filter(keep, records)], dtype=float
-        )
-        note = "" if records else "no data" if datasets.missing_files(entry.cell.dataset) else "not run"
-        rows.append((entry.model, entry.column, values.mean(), values.std(), len(values), note))
-    return pd.DataFrame(rows, columns=["model", "column", "mean", "std", "runs", "note"])
-
-
-def learning_curves(entries: Iterable[Entry], out: Path) -> pd.DataFrame:
-    """model, column, epoch, val and runs: the mean validation score, at the epochs that all an entry's runs kept."""
-    rows = []
-    for entry in entries:
-        curves = [record["curve"] for record in read_cell(out, entry.cell).values()]
-        means = pd.DataFrame([pd.Series(curve["val"], curve["epoch"], float) for curve in curves]).mean(skipna=False)
-        rows += [(entry.model, entry.column, *point, len(curves)) for point in means.dropna().sort_index().items()]
-    return pd.DataFrame(rows, columns=["model", "column", "epoch", "val", "runs"])
-
-
-def sources(plan: Plan) -> dict[str, Path]:
-    """Whose records a report shows: its own and, on real data, the project's beside them."""
-    if plan.request.out.resolve() == REFERENCE.resolve():
-        return {KEPT: REFERENCE}
-    return ({} if plan.request.profile == "demo" else {KEPT: REFERENCE}) | {OURS: plan.request.out}
-
-
-def side_by_side(
-    plan: Plan,
-    summarise: Callable[[Path], pd.DataFrame],
-    theirs: pd.DataFrame | None = None,
-    quoted: Collection[str] = (),
-) -> pd.DataFrame:
-    """A `summary` of each of `sources`, under the published numbers unless this is a demo.
-
-    The `quoted` models, which drfkit does not have, show their published numbers above a row of `not run`.
+    An entry that ran only elsewhere, or whose records do not name their hardware, reads `not timed`.
     """
-    *others, own = (summarise(out).assign(source=source) for source, out in sources(plan).items())
-    parts = [frame[frame.runs > 0] for frame in others]
-    if theirs is not None and plan.request.profile != "demo":
-        theirs = theirs.rename(columns={"published": "mean", "published_std": "std"})
-        parts.insert(0, theirs[["model", "column", "mean", "std"]].assign(source=THEIRS))
-        absent = theirs.loc[theirs.model.isin(quoted), ["model", "column"]]
-        own = pd.concat([own, absent.assign(source=own.source.iloc[0], runs=0, note="not run")])
-    stacked = pd.concat([*parts, own], ignore_index=True)
-    rank = stacked.model.map({model: i for i, model in enumerate(own.model.unique())}).dropna()
-    ordered = stacked.loc[rank.sort_values(kind="stable").index].astype({"runs": "Int64"})
-    ordered["column"] = pd.Categorical(ordered.column, own.column.unique())
-    return ordered[["model", "source", "column", "mean", "std", "runs", "note"]].reset_index(drop=True)
+    counts = runs.dropna(subset="hardware").groupby("hardware").entry.nunique()
+    hardware = str(counts.idxmax()) if len(counts) else None
+    timed = runs.hardware == hardware
+    others = runs[~runs.entry.isin(runs.entry[timed])].sort_values("note").drop_duplicates("entry")
+    blank = dict.fromkeys(others.columns.intersection(["score", "seconds", "seed"]))
+    others = others.assign(note=others.note.replace("", NOT_TIMED), whole=False, **blank).astype(
+        runs.dtypes[list(blank)]
+    )
+    return best_budget(pd.concat([runs[timed], others]).sort_index()), hardware
 
 
-def best_available(
-    entries_of: Callable[[str], list[Entry]],
-    summarise: Callable[[list[Entry]], pd.DataFrame],
-    quick_is_whole: Callable[[Entry], bool] = lambda entry: False,
-) -> pd.DataFrame:
-    """A `summary` of the `paper` profile's entries, each from the one profile that has the best evidence for it.
-
-    It adds `profile`, `planned` (the published number of runs) and `whole` (whether the published recipe ran).
-    """
-    full, short = entries_of("paper"), entries_of("quick")
-    paper = summarise(full).assign(profile="paper", whole=lambda rows: rows.runs > 0)
-    quick = summarise(short).assign(profile="quick", whole=list(map(quick_is_whole, short)))
-    best = best_of(pd.concat([paper, quick[quick.runs > 0]]), ["model", "column"])
-    rows = paper[["model", "column"]].merge(best, how="left")
-    return rows.assign(profile=rows.profile.where(rows.runs > 0), planned=[len(entry.seeds) for entry in full])
-
-
-def best_of(rows: pd.DataFrame, key: list[str]) -> pd.DataFrame:
-    """One row for each key: at the published recipe if there is one, and then that with the most runs."""
-    return rows.sort_values(["whole", "runs"], ascending=False, kind="stable").drop_duplicates(key)
+def under_our_titles(published: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Each published number under the title of the row that it is judged against."""
+    stand_ins = runs[runs.stands_for != ""]
+    return published.assign(
+        model=published.model.replace(dict(zip(stand_ins.stands_for, stand_ins.model, strict=True)))
+    )

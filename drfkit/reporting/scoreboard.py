@@ -1,86 +1,90 @@
-"""`<out>/README.md` and `<out>/scoreboard.csv`: every claim and published number, with its verdict."""
+"""What holds: `README.md` in one screen, `claims.md` with all the evidence, and `scoreboard.csv` with every number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from types import ModuleType
+from urllib.parse import quote
 
 import pandas as pd
 
-from ..baselines.nodes import MODELS
+from ..runs import EXPERIMENTS, Experiment
 from ..runs.records import reading_once
-from ..storage import atomic, write_text
-from . import (
-    ablations,
-    drew_depth,
-    figures,
-    graph_classification,
-    lrgb,
-    mixing_theory,
-    node_classification,
-    qm9,
-    receptive_fields,
-    smoothing_squashing,
-    tables,
-    times,
-    verdicts,
-    zinc_mixing,
-)
+from ..storage import write_text
+from . import tables, verdicts
+from .comparison import REDUCED_MARK
+from .judging import Claim
 
-WORKS = {
-    "MpnnDRF (KDD 2023)": (receptive_fields, node_classification, ablations, smoothing_squashing, graph_classification),
-    "the mixing theory (arXiv 2306.03589)": (mixing_theory, zinc_mixing),
-    "DRew (ICML 2023)": (lrgb, drew_depth, qm9),
-}
-WITH_NUMBERS = (receptive_fields, node_classification, ablations, graph_classification, zinc_mixing, lrgb, qm9)
 COLUMNS = (
     "notebook table dataset target model metric protocol published published_std ours ours_std runs profile verdict "
     "paper_version paper_version_budget"
 )
+LEGEND = (
+    "`holds` and `fails` rest on runs at the published recipe. `open` means that too few of those have run, or that "
+    f"they do not decide. {REDUCED_MARK} marks a shortened run, which refutes nothing."
+)
 
 
-@reading_once()
-@MODELS.built_in_only()
-def scoreboard(out: Path) -> pd.DataFrame:
-    """A row for every published number. Demos, plugins and runs with changed settings never count."""
-    rows = pd.concat(
-        [notebook.scoreboard_rows(out) for notebook in WITH_NUMBERS],
-        ignore_index=True,
+def _of_papers() -> list[Experiment]:
+    return sorted((each for each in EXPERIMENTS.values() if each.paper), key=lambda each: (each.rank, each.name))
+
+
+class Scoreboard:
+    """Of the records in `out`. Demos, plugins and runs with changed settings never count."""
+
+    @reading_once()
+    def __init__(self, out: Path) -> None:
+        evidence = {each: each.evidence(out) for each in _of_papers()}
+        self.claims = {each: list(each.claims(runs)) for each, runs in evidence.items() if each.claims}
+        rows = pd.concat(
+            each.numbers(runs).assign(notebook=each.name) for each, runs in evidence.items() if each.numbers
+        )
+        rows = rows.assign(profile=rows.budget.where(rows.runs > 0)).reset_index(drop=True)
+        self.numbers = rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)
+
+    def headlines(self, links: dict[str, str]) -> str:
+        """A Markdown table of the main claims. `links` has the address of each experiment that has one."""
+        lines, last = ["| Work | Claim | Verdict | Ours | Published |", "| --- | --- | --- | --- | --- |"], ""
+        for each, claims in self.claims.items():
+            for claim in (claim for claim in claims if claim.theirs):
+                statement, ours, theirs = map(tables.escape, (claim.statement, claim.ours, claim.theirs))
+                linked = f"[{statement}]({links[each.name]})" if each.name in links else statement
+                work, last = each.paper * (each.paper != last), each.paper
+                lines.append(f"| {work} | {linked} | **{claim.verdict}** | {ours} | {theirs} |")
+        return "\n".join(lines)
+
+    def every_claim(self) -> str:
+        parts = ["# Every claim, with its evidence"]
+        for each, claims in self.claims.items():
+            parts += [f"## {each.paper}: `{each.name}`", claim_list(claims)]
+        counts = self.numbers.groupby(["notebook", "table"], sort=False).verdict.value_counts().unstack(fill_value=0)
+        counts = counts.rename_axis(index=["Notebook", "Table"], columns=None).reset_index()
+        parts += [
+            "## Published numbers",
+            "[scoreboard.csv](scoreboard.csv) has a row for each.",
+            tables.markdown(counts),
+        ]
+        return "\n\n".join([*parts, "## The rule", verdicts.RULE]) + "\n"
+
+
+def claim_list(claims: Iterable[Claim]) -> str:
+    lines = []
+    for claim in claims:
+        lines.append(f"- **{claim.verdict.capitalize()}.** {tables.escape(claim.statement)}.")
+        lines += [f"    - {tables.escape(line)}" for line in claim.evidence]
+    return "\n".join(lines)
+
+
+def write_scoreboard(out: Path, folder: Path, reports: Iterable[Path]) -> None:
+    """Judge the records in `out`, and write the three files into `folder`. `reports` lie beneath it, the best first."""
+    board = Scoreboard(out)
+    addresses = {report: quote(f"{report.relative_to(folder).as_posix()}/README.md") for report in reports}
+    links = {report.name: address for report, address in reversed(addresses.items()) if report.parent.name != "demo"}
+    listed = (f"[{tables.escape(report.relative_to(folder).as_posix())}]({to})" for report, to in addresses.items())
+    total = sum(map(len, board.claims.values()))
+    more = (
+        f"[All {total} claims](claims.md) give their evidence, for and against, and [the rule](claims.md#the-rule). "
+        f"[scoreboard.csv](scoreboard.csv) sets ours beside each of {len(board.numbers)} published numbers."
     )
-    return rows.reindex(columns=COLUMNS.split()).astype({"runs": int}).round(4)
-
-
-@reading_once()
-@MODELS.built_in_only()
-def claims_table(out: Path, notebooks: Sequence[ModuleType]) -> pd.DataFrame:
-    rows = [claim for notebook in notebooks for claim in notebook.claims(out)]
-    return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])
-
-
-@reading_once()
-def write_scoreboard(out: Path) -> None:
-    rows = scoreboard(out)
-    numbers, text = out / "scoreboard.csv", rows.to_csv(index=False, float_format="%.10g")
-    parts = ["# Scoreboard"]
-    for work, notebooks in WORKS.items():
-        parts += [f"## Claims of {work}", tables.markdown(claims_table(out, notebooks))]
-
-    scores = rows[(rows.protocol != "exact") & ~rows.metric.isin(times.SECONDS)].dropna(
-        subset=["ours", "paper_version"], how="all"
-    )
-    scores = scores.drop_duplicates(["dataset", "target", "model"])
-    if len(scores):
-        picture = out / "scoreboard.png"
-        if not (picture.exists() and numbers.exists() and numbers.read_bytes() == text.encode()):
-            with atomic(picture) as temporary:
-                figures.ours_against_theirs(scores).savefig(temporary, format="png", dpi=130)
-        parts.append("![Our scores against the published ones](scoreboard.png)")
-    write_text(numbers, text)
-
-    counts = pd.crosstab(rows.table, rows.verdict).rename_axis(columns=None).reset_index(names="Table")
-    parts += ["## Published numbers", "[scoreboard.csv](scoreboard.csv) has a row for each.", tables.markdown(counts)]
-    reports = sorted(
-        path.relative_to(out) for profile in ("paper", "quick", "demo") for path in out.glob(f"{profile}/*/README.md")
-    )
-    links = (f"- [{tables.escape(path.parent.as_posix())}]({path.as_posix()})" for path in reports)
-    parts += ["## Reports", "\n".join(links), "## The rule", verdicts.RULE]
-    write_text(out / "README.md", "\n\n".join(parts) + "\n")
+    parts = ["# What holds?", board.headlines(links), LEGEND, more, f"Reports: {', '.join(listed)}."]
+    write_text(folder / "README.md", "\n\n".join(parts) + "\n")
+    write_text(folder / "claims.md", board.every_claim())
+    write_text(folder / "scoreboard.csv", board.numbers.to_csv(index=False, float_format="%.10g"))

@@ -5,11 +5,15 @@ from datetime import timedelta
 import pandas as pd
 
 from .. import datasets
-from ..plans import Plan
+from ..runs import Plan
 from ..runs.forced import forced_since
+from ..runs.records import reading_once
 
 
+@reading_once()
 def describe(plan: Plan) -> str:
+    if plan.of_reference:
+        return f"{plan.experiment.name}, profile reference: nothing to train"
     request, rows = plan.request, []
     since = forced_since(request.out, plan.jobs) if request.force else 0
     for job in plan.jobs:
@@ -27,7 +31,7 @@ def describe(plan: Plan) -> str:
 
     total = table.sum()
     lines = [
-        f"{plan.notebook}, profile {request.profile}: {total.done:.0f} runs done, {total.missing:.0f} missing, "
+        f"{plan.experiment.name}, profile {request.profile}: {total.done:.0f} runs done, {total.missing:.0f} missing, "
         f"estimated time {time_left(total)}"
     ]
     for name, row in table.iterrows():

@@ -1,30 +1,17 @@
 """The one way to draw a table, in Markdown and in LaTeX."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from .. import datasets
 
-
-def score_text(cell: Any, decimals: int = 2) -> str:
-    """Mean ± deviation (runs)."""
-    if pd.isna(cell.mean):
-        return cell.note
-    deviation = "" if pd.isna(cell.std) else f" ± {cell.std:.{decimals}f}"
-    return f"{cell.mean:.{decimals}f}{deviation}" + ("" if pd.isna(cell.runs) else f" ({cell.runs})")
-
-
-def comparison(tidy: pd.DataFrame, text: Callable[[Any], str] = score_text) -> pd.DataFrame:
-    """Lay out `results.side_by_side`: a row for each model and source, a column for each data set or target."""
-    titles = [datasets.title(name) for name in tidy.column.cat.categories]
-    rows: dict[tuple[str, str], dict[str, str]] = {}
-    for cell in tidy.itertuples():
-        row = rows.setdefault((cell.model, cell.source), {"Model": cell.model, "Source": cell.source})
-        row[datasets.title(cell.column)] = text(cell)
-    return pd.DataFrame(rows.values(), columns=["Model", "Source", *titles]).fillna("–")
+class Table(NamedTuple):
+    shown: pd.DataFrame
+    numbers: pd.DataFrame  # behind it, for the CSV
+    notes: Sequence[str] = ()
+    bold: Sequence[bool] = ()  # for each row, if any is
 
 
 def escape(text: object) -> str:
@@ -32,12 +19,10 @@ def escape(text: object) -> str:
     return re.sub(r"([\\`*|<\[\]$~&]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(str(text).split()))
 
 
-def markdown(table: pd.DataFrame) -> str:
-    rows = [
-        map(escape, table.columns),
-        ["---"] * table.shape[1],
-        *(map(escape, row) for row in table.itertuples(index=False)),
-    ]
+def markdown(table: pd.DataFrame, bold: Sequence[bool] = ()) -> str:
+    rows = [list(map(escape, table.columns)), ["---"] * table.shape[1]]
+    for row, stressed in zip(table.itertuples(index=False), bold or [False] * len(table), strict=True):
+        rows.append([f"**{text}**" if stressed and text[:1].isdigit() else text for text in map(escape, row)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -57,6 +42,7 @@ def latex(table: pd.DataFrame) -> str:
         table.to_latex(index=False, escape=True)
         .replace("±", r"$\pm$")
         .replace("–", "--")
+        .replace("†", r"$^\dagger$")
         .replace("ν", r"$\nu$")
         .replace("∞", r"$\infty$")
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from .. import checks, datasets
+from .records import reading_once
 from .worker import Job, Outcome, Worker, loaded
 
 NODES_AT_ONCE = 8000  # summed over the seeds that advance together; it bounds what an interruption loses
@@ -30,20 +31,20 @@ class RunsFailed(ValueError):
         seeds: dict[tuple[str, str], list[int]] = {}
         for failure in failures:
             seeds.setdefault((failure.job.label, failure.error), []).extend(failure.job.seeds)
-        lines = [f"  {label}, seeds {sorted(own)}: {error}" for (label, error), own in seeds.items()]
+        lines = [f"  {label}, seeds {sorted(failed)}: {error}" for (label, error), failed in seeds.items()]
         super().__init__("\n".join([f"{sum(map(len, seeds.values()))} runs failed. {tally}", *lines]))
         self.tally = tally
 
 
 def pieces(jobs: Sequence[Job], worker: Worker) -> list[Job]:
-    """The missing runs, as groups of seeds that advance together. Only a search on one graph has several."""
-    found = []
+    """The missing runs, as groups of seeds that advance together."""
+    groups = []
     for job in jobs:
         seeds, source, size = job.missing(worker.out, worker.since), datasets.CATALOGUE[job.cell.dataset], 1
-        if seeds and source.task == "graph" and job.cell.method in ("mpnndrf", "majority"):
+        if seeds and job.cell.procedure.lockstep:
             size = max(1, NODES_AT_ONCE // loaded(source.name, source.fingerprint()).num_nodes)
-        found += [job._replace(seeds=tuple(seeds[first : first + size])) for first in range(0, len(seeds), size)]
-    return found
+        groups += [job._replace(seeds=tuple(seeds[first : first + size])) for first in range(0, len(seeds), size)]
+    return groups
 
 
 def in_turn(worker: Worker, jobs: list[Job]) -> Iterator[Outcome]:
@@ -66,7 +67,8 @@ def _say(line: str) -> None:
 def execute(jobs: Sequence[Job], worker: Worker, backend: Backend = in_turn) -> Tally:
     """Write a record as each run ends, and print progress."""
     datasets.require(job.cell.dataset for job in jobs)
-    work = pieces(jobs, worker)
+    with reading_once():
+        work = pieces(jobs, worker)
     if work and worker.device == "auto":  # once, not in each process
         worker = dataclasses.replace(worker, device=str(checks.device("auto")))
     total, last = sum(len(job.seeds) for job in work), {job.label: job for job in work}
@@ -77,7 +79,9 @@ def execute(jobs: Sequence[Job], worker: Worker, backend: Backend = in_turn) -> 
         if outcome.error or job == last[job.label] or ended == total or time.perf_counter() - printed > QUIET_SECONDS:
             _say(f"[{ended}/{total}] {job.label}" + f" failed: {outcome.error}" * bool(outcome.error))
             printed = time.perf_counter()
-    tally = Tally(trained, sum(len(job.seeds) for job in jobs) - trained - sum(len(own.job.seeds) for own in failures))
+    tally = Tally(
+        trained, sum(len(job.seeds) for job in jobs) - trained - sum(len(failure.job.seeds) for failure in failures)
+    )
     if failures:
         raise RunsFailed(failures, tally)
     return tally

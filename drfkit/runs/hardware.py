@@ -29,3 +29,14 @@ def hardware(device: torch.device, gpu: Sequence[str]) -> dict[str, Any]:
         "kernels": "numba" if device.type == "cpu" else "triton" if "triton" in gpu else "torch",
         "deterministic": device.type == "cpu" or torch.are_deterministic_algorithms_enabled(),
     }
+
+
+def hardware_of(record: dict[str, Any]) -> str | None:
+    """What a record's time was measured on; None if it does not say."""
+    if "cpu" in record and "core_seconds" not in record:  # it was resumed, perhaps from another machine
+        return None
+    if record.get("device", "cpu") != "cpu":
+        return f"{record['device']}, {record.get('kernels', 'torch')} kernels"
+    if "cpu" not in record:
+        return None
+    return f"{record['cpu']}, {record['threads']} thread{'s' * (record['threads'] != 1)}"

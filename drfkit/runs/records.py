@@ -5,6 +5,7 @@ import json
 import math
 import os
 import platform
+import re
 import shutil
 import subprocess
 import warnings
@@ -16,34 +17,62 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from .. import __version__, datasets
+from .. import __version__, checks, datasets
 from ..locations import REFERENCE
 from ..storage import fingerprint, write_text
-from .revisions import revisions
+from .migration import upgraded
+from .procedure import Procedure, Revisions
 
-FORMAT = 1
+FORMAT = 2
+FORMAT_1_NAME = re.compile(r"([0-9a-f]{10})-([0-9a-f]{10}-\d+\.json)")
 
 Record = dict[str, Any]
 
-_read: ContextVar[dict[Any, dict[int, Record]]] = ContextVar("read")
+_read: ContextVar[dict[Any, Any]] = ContextVar("read")
+_upgraded_stems: dict[tuple[Path, str], str] = {}
+
+
+def _stem(kind: str, settings: dict[str, Any], revisions: Revisions) -> str:
+    return f"{kind}-{fingerprint(json.dumps([settings, revisions], sort_keys=True))[:10]}"
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A run without its seed. `settings` is complete and made of JSON types."""
+    """A run without its seed. `settings` is complete and made of JSON's types."""
 
+    procedure: Procedure
     method: str
     dataset: str
     settings: dict[str, Any]
 
-    @functools.cached_property
-    def revisions(self) -> dict[str, int | str]:
-        return revisions(self.method, self.dataset, self.settings)
+    def __post_init__(self) -> None:
+        if not isinstance(self.procedure, Procedure):
+            raise ValueError(f"A cell's procedure must be decorated with @procedure, and {self.procedure!r} is not.")
+        checks.name("method", self.method)
+        if self.dataset not in datasets.CATALOGUE:
+            vars(self)["dataset"] = checks.known("data set", datasets.canonical(self.dataset), datasets.CATALOGUE)
 
-    def path(self, out: Path, seed: int | str, data: str) -> Path:
-        """Settings, revisions and the data's fingerprint are all in the name, so a stale record is never found."""
-        key = fingerprint(json.dumps([self.settings, self.revisions], sort_keys=True))[:10]
-        return out / "runs" / self.dataset / self.method / f"{key}-{data[:10]}-{seed}.json"
+    @functools.cached_property
+    def revisions(self) -> Revisions:
+        return self.procedure.revisions_of(self.method, self.settings)
+
+    @functools.cached_property
+    def stem(self) -> str:
+        """How its records' names begin. With the revisions in it, a stale record is never found."""
+        try:
+            return _stem(self.procedure.kind, self.settings, self.revisions)
+        except TypeError as error:
+            raise ValueError(f"A cell's settings must be numbers, text, lists and dicts: {error}.") from None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.dataset, self.method, self.stem
+
+    def folder(self, out: Path) -> Path:
+        return out / "runs" / self.dataset / self.method
+
+    def path(self, out: Path, seed: int, data: str) -> Path:
+        return self.folder(out) / f"{self.stem}-{data[:10]}-{seed}.json"
 
     def checkpoint(self, out: Path, seed: int, data: str) -> Path:
         return beside(self.path(out, seed, data), "checkpoints")
@@ -75,7 +104,13 @@ def _without_nan(value: Any) -> Any:
 
 
 def write_record(out: Path, cell: Cell, seed: int, data: str, result: dict[str, Any]) -> None:
-    identity = {"format": FORMAT, "method": cell.method, "dataset": cell.dataset, "seed": seed}
+    identity = {
+        "format": FORMAT,
+        "kind": cell.procedure.kind,
+        "method": cell.method,
+        "dataset": cell.dataset,
+        "seed": seed,
+    }
     record = identity | {"settings": cell.settings, "data": data, "revisions": cell.revisions} | result | _provenance()
     lines = (f"{json.dumps(key)}: {json.dumps(_without_nan(value))}" for key, value in record.items())
     write_text(cell.path(out, seed, data), "{\n  " + ",\n  ".join(lines) + "\n}\n")
@@ -87,6 +122,7 @@ def read_record(path: Path) -> Record | None:
         record = json.loads(path.read_bytes())
         kinds: dict[str, Any] = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
         kinds |= {"method": str, "dataset": str, "data": str, "revisions": dict}
+        kinds |= {"kind": str} if record["format"] == FORMAT else {}
         if not all(isinstance(record[name], kind) for name, kind in kinds.items()):
             raise TypeError
     except (ValueError, KeyError, TypeError):
@@ -96,7 +132,30 @@ def read_record(path: Path) -> Record | None:
         raise ValueError(
             f"{path} has record format {record['format']}, but this drfkit reads up to {FORMAT}. Upgrade it."
         )
-    return record
+    return upgraded(record) if record["format"] == 1 else record
+
+
+def record_files(folder: Path) -> dict[str, str]:
+    """A folder's files, by the name that each would be written under today. A newer one stands for one of format 1."""
+    names = sorted(name for name in os.listdir(folder) if name.endswith(".json")) if folder.is_dir() else []
+    files = {}
+    for name in names:
+        if not (old := FORMAT_1_NAME.fullmatch(name)):
+            files[name] = name
+            continue
+        if (folder, old[1]) not in _upgraded_stems and (record := read_record(folder / name)):
+            _upgraded_stems[folder, old[1]] = _stem(record["kind"], record["settings"], record["revisions"])
+        if stem := _upgraded_stems.get((folder, old[1])):
+            files.setdefault(f"{stem}-{old[2]}", name)
+    return files
+
+
+def files_of(out: Path, cell: Cell, data: str = "") -> list[Path]:
+    """The cell's record files, of any version of the data unless one is given."""
+    folder, read, start = cell.folder(out), _read.get({}), f"{cell.stem}-{data[:10]}"
+    if folder not in read:
+        read[folder] = record_files(folder)
+    return [folder / file for name, file in read[folder].items() if name.startswith(start)]
 
 
 def read_cell(out: Path, cell: Cell, since: float = 0) -> dict[int, Record]:
@@ -104,20 +163,17 @@ def read_cell(out: Path, cell: Cell, since: float = 0) -> dict[int, Record]:
 
     Any version of the data counts if it is absent, or when reading `REFERENCE`, which had its own copies.
     """
-    key, read = (out, out is REFERENCE, repr(cell)), _read.get({})
+    key, read = (out, out is REFERENCE, cell.key, since), _read.get({})
     if key not in read:
         data = None if out is REFERENCE else datasets.CATALOGUE[cell.dataset].fingerprint()
-        pattern = cell.path(out, "*", data or "*")
-        names, start = os.listdir(pattern.parent) if pattern.parent.is_dir() else [], pattern.name.partition("*")[0]
-        paths = [pattern.parent / name for name in sorted(names) if name.startswith(start) and name.endswith(".json")]
-        records = (read_record(path) for path in paths if not since or path.stat().st_mtime >= since)
-        read[key] = dict(sorted({record["seed"]: record for record in records if record}.items()))
+        paths = (path for path in files_of(out, cell, data or "") if not since or path.stat().st_mtime >= since)
+        read[key] = dict(sorted({record["seed"]: record for record in map(read_record, paths) if record}.items()))
     return read[key]
 
 
 @contextmanager
 def reading_once() -> Iterator[None]:
-    """While nothing is trained, views that share a cell need not each read it."""
+    """While nothing is trained, a folder or a cell need only be read once."""
     token = _read.set(_read.get({}))
     try:
         yield

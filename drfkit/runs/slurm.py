@@ -36,7 +36,7 @@ class Pack:
         torch.set_num_threads(int(os.environ["SLURM_CPUS_PER_TASK"]))
         self.worker.load_plugins()
         outcomes = in_turn(self.worker, self.jobs)
-        return [own if own.error else own._replace(trained=len(own.job.seeds)) for own in outcomes]
+        return [ended if ended.error else ended._replace(trained=len(ended.job.seeds)) for ended in outcomes]
 
     def checkpoint(self) -> Any:
         from submitit.helpers import DelayedSubmission
@@ -73,7 +73,9 @@ class Slurm:
                 f"slurm must name a TOML file with lines such as partition = 'gpu'. {file}: {error}"
             ) from None
         legal = [*sorted(SlurmExecutor._valid_parameters()), "pack_minutes"]
-        self.parameters = DEFAULTS | {checks.known("Slurm setting", name, legal): own for name, own in given.items()}
+        self.parameters = DEFAULTS | {
+            checks.known("Slurm setting", name, legal): value for name, value in given.items()
+        }
         minutes = checks.whole("time, in minutes,", self.parameters["time"])
         self.limit = 60 * checks.number("pack_minutes", self.parameters.pop("pack_minutes", minutes / 2))
 

@@ -8,16 +8,16 @@ import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from torch_geometric.data import Data
 
 from .. import checks, datasets, kernels
 from ..datasets import GraphSet
-from . import graph_methods, node_methods
 from .hardware import hardware
 from .plugins import load_plugin
+from .procedure import Run
 from .records import Cell, beside, read_cell, write_record
 from .weights import save_weights
 
@@ -61,6 +61,19 @@ def _claim(path: Path, wait: bool) -> Iterator[None]:
         lock.release()
 
 
+def _checked(fields: Any) -> dict[str, Any]:
+    if not isinstance(fields, dict) or not isinstance(fields.get("scores"), dict):
+        raise ValueError(f'A procedure must return a dict such as {{"scores": {{"test": 0.8}}}}, not {fields!r:.80}.')
+    if taken := fields.keys() & {"format", "kind", "method", "dataset", "seed", "settings", "data", "revisions"}:
+        raise ValueError(f"A procedure cannot return {taken.pop()!r}, which every record has already.")
+    return fields | {"scores": {name: _number(value) for name, value in fields["scores"].items()}}
+
+
+def _number(score: Any) -> float | None:
+    """Python's own, from numpy's or torch's."""
+    return score if score is None or isinstance(score, int) else float(score)
+
+
 @dataclass(frozen=True)
 class Worker:
     """Records older than `since` count for nothing. A checkpoint always counts: it is a run that has not finished."""
@@ -98,12 +111,10 @@ class Worker:
         cell = job.cell
         data, device, resumed = loaded(cell.dataset, version), checks.device(self.device), checkpoint.exists()
         machine, start, core_start = hardware(device, self.gpu), time.perf_counter(), time.process_time()
-        if isinstance(data, GraphSet):
-            weights = beside(cell.path(self.out, seeds[0], version), "weights")
-            keep = functools.partial(save_weights, path=weights) if job.keeps_weights else None
-            results = [graph_methods.result(cell.method, data, seeds[0], str(device), cell.settings, checkpoint, keep)]
-        else:
-            results = list(node_methods.results(cell.method, data, seeds, str(device), cell.settings))
+        weights = beside(cell.path(self.out, seeds[0], version), "weights")
+        keep = functools.partial(save_weights, path=weights) if job.keeps_weights else None
+        returned = cell.procedure.carry_out(Run(cell.method, data, cell.settings, seeds, str(device), checkpoint, keep))
+        results = list(map(_checked, returned if cell.procedure.lockstep else [returned]))
         times = {"seconds": round((time.perf_counter() - start) / len(seeds), 3)}
         if not resumed:
             times["core_seconds"] = round((time.process_time() - core_start) / len(seeds), 3)

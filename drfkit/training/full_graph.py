@@ -15,6 +15,8 @@ from .node_targets import NodeTargets
 from .replay import replayed
 from .task import NodeTask
 
+REVISION = 1  # raise it when this loop's numerics change, and older records stop counting
+
 
 @dataclass(frozen=True)
 class Training:

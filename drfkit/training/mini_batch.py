@@ -32,6 +32,8 @@ from .resident import ReplayedSteps, ResidentGraphs, can_stay
 from .seeding import seeded
 from .settings import GraphSettings
 
+REVISION = 1  # raise it when this loop's numerics change, and older records stop counting
+
 LEAST_RATE = 1e-5  # of the plateau schedule
 SETTLING_STEPS = 100
 CHECKPOINT_SECONDS = 2  # of training between two checkpoints

@@ -1,0 +1,113 @@
+"""How a cell of MpnnDRF's tables runs: a search, a baseline or the majority class, on one graph or on a set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...baselines.classifiers import CLASSIFIERS, Classifier
+from ...baselines.nodes import BASELINES, MODELS
+from ...baselines.tuning import tune_baseline
+from ...datasets import GraphSet
+from ...mpnndrf.neighbours import REWIRINGS
+from ...mpnndrf.search import search
+from ...mpnndrf.settings import BY_MERIT
+from ...runs import Run, procedure
+from ...runs.procedure import Revisions, Settings, source_hash
+from ...training import full_graph, mini_batch, spectrum
+from ...training.full_graph import Training
+from ...training.graph_task import GraphTask, GraphTraining
+from ...training.settings import GraphSettings
+from ...training.task import NodeTask
+from . import fields
+
+NODE_BASELINE_REVISIONS = dict.fromkeys(BASELINES, 2) | {"gat": 3, "wrgat": 3}
+GRAPH_BASELINE_REVISIONS = dict.fromkeys(CLASSIFIERS, 1)
+NODE_SHORTLIST_REVISION, GRAPH_SHORTLIST_REVISION = 2, 1
+ON_ONE_GRAPH: Revisions = {"training": full_graph.REVISION, "method": 1}
+ON_A_SET: Revisions = {"training": mini_batch.REVISION, "method": 1}
+
+
+def model_revision(method: str, built_in: Mapping[str, int]) -> Revisions:
+    """A registered model's is the hash of its file. One that is not loaded has none."""
+    if method in MODELS.added:
+        return {"method": source_hash(MODELS[method].factory, MODELS.files[method])}
+    return {"method": built_in[method]} if method in built_in else {}
+
+
+def _search_revisions(settings: Settings, shortlist: int) -> Revisions:
+    added = (name for name in settings["space"]["neighbours"] if name in REWIRINGS.added)
+    revisions: Revisions = {f"rewiring {name}": source_hash(REWIRINGS[name], REWIRINGS.files[name]) for name in added}
+    return revisions | ({"shortlist": shortlist} if settings["strategy"] in BY_MERIT else {})
+
+
+def epochs_by_depth(settings: Settings, record: Mapping[str, Any]) -> float:
+    """A run that stops early takes about 2.5 times its patience. An epoch's fixed part is worth about four layers."""
+    epochs = min(settings["epochs"], 2.5 * (settings["patience"] or np.inf))
+    return epochs * sum(4 + depth for depth in np.atleast_1d(settings.get("layers", 0)))
+
+
+@procedure(
+    "node_search",
+    lambda method, settings: ON_ONE_GRAPH | _search_revisions(settings, NODE_SHORTLIST_REVISION),
+    lockstep=True,
+    work=epochs_by_depth,
+)
+def node_search(run: Run) -> list[dict[str, Any]]:
+    return fields.of_search(search(run.data, seeds=run.seeds, device=run.device, **run.settings))
+
+
+@procedure(
+    "node_baseline",
+    lambda method, settings: {"training": full_graph.REVISION} | model_revision(method, NODE_BASELINE_REVISIONS),
+    work=epochs_by_depth,
+)
+def node_baseline(run: Run) -> dict[str, Any]:
+    training = dict(run.settings)
+    task, tuning = NodeTask(run.data, training.pop("split"), run.seeds, run.device), training.pop("tuning")
+    fit, trial = tune_baseline(run.method, task, run.seed, Training(**training), tuning)
+    return {"tuned": trial} | fields.of_fit(fit)
+
+
+@procedure("node_majority", lambda method, settings: ON_ONE_GRAPH, lockstep=True)
+def node_majority(run: Run) -> list[dict[str, Any]]:
+    task = NodeTask(run.data, run.settings["split"], run.seeds, run.device)
+    return [{"scores": dict.fromkeys(("test", "peak_test"), task.majority(seed))} for seed in run.seeds]
+
+
+def _inputs(graphs: GraphSet) -> dict[str, str]:
+    return {"inputs": "features" if graphs.tensors["x"].size(1) else "one-hot degree"}
+
+
+@procedure(
+    "graph_search",
+    lambda method, settings: ON_A_SET | _search_revisions(settings, GRAPH_SHORTLIST_REVISION),
+    work=epochs_by_depth,
+)
+def graph_search(run: Run) -> dict[str, Any]:
+    result = search(run.data, run.seed, device=run.device, checkpoints=run.checkpoint, **run.settings)
+    return fields.of_search(result)[0] | _inputs(run.data) | {"seconds": round(result.seconds, 3)}
+
+
+def _graph_baseline_revisions(method: str, settings: Settings) -> Revisions:
+    revisions = {"training": mini_batch.REVISION} | model_revision(method, GRAPH_BASELINE_REVISIONS)
+    return revisions | ({"spectrum": spectrum.REVISION} if method == "san" else {})
+
+
+@procedure("graph_baseline", _graph_baseline_revisions, work=epochs_by_depth)
+def graph_baseline(run: Run) -> dict[str, Any]:
+    training = dict(run.settings)
+    task = GraphTask(run.data, training.pop("split"), run.seed, run.device, training["metric"])
+    shape = {"layers": training.pop("layers"), "pe": "lappe_transformer" if run.method == "san" else "none"}
+
+    def build(graphs: GraphSet, settings: GraphSettings) -> Classifier:
+        return Classifier(run.method, graphs, task.classes(run.seed), settings)
+
+    fit = task.fit(build, run.seed, GraphTraining(**training).for_trainer(**shape), checkpoint=run.checkpoint)
+    return fields.of_fit(fit) | _inputs(run.data) | {"seconds": round(task.seconds, 3)}
+
+
+@procedure("graph_majority", lambda method, settings: ON_A_SET)
+def graph_majority(run: Run) -> dict[str, Any]:
+    task = GraphTask(run.data, run.settings["split"], run.seed, run.device, run.settings["metric"])
+    return {"scores": dict.fromkeys(("test", "peak_test"), task.majority(run.seed))}
