@@ -40,7 +40,7 @@ def test_two_hop_counts_walks(graph, pruned):
 def test_two_hop_in_blocks_is_the_same(monkeypatch):
     data = generate(200, 0.5)
     whole = rewiring.two_hop(data.edge_index, 200)
-    monkeypatch.setattr(rewiring, "WALKS_AT_ONCE", 100)
+    monkeypatch.setattr(rewiring.neighbours, "WALKS_AT_ONCE", 100)
     assert torch.equal(rewiring.two_hop(data.edge_index, 200), whole)
 
 
@@ -155,7 +155,7 @@ def test_what_would_take_too_long_is_refused_with_its_estimate(monkeypatch):
     star = torch.stack([torch.zeros(10**5, dtype=torch.long), torch.arange(10**5)])
     with pytest.raises(ValueError, match=r"1.0e\+10 walks .* hub has 100,000 edges"):
         rewiring.two_hop(star, 10**5)
-    monkeypatch.setattr(rewiring, "MAX_PRODUCTS", 1e4)
+    monkeypatch.setattr(rewiring.neighbours, "MAX_PRODUCTS", 1e4)
     with pytest.raises(ValueError, match=r"kNN on 100 nodes .* 3.0e\+04 products"):
         rewiring.knn(torch.ones(100, 2), 3)
 

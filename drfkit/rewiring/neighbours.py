@@ -13,9 +13,9 @@ import torch
 from numpy.polynomial import chebyshev
 from torch import Tensor
 
-from . import checks, graphs
-from .kernels import local_walks, walks
-from .kernels.features import rows_of, sparse_matrix
+from .. import checks, graphs
+from ..kernels import local_walks, walks
+from ..kernels.features import rows_of, sparse_matrix
 
 WALKS_AT_ONCE = 2**24  # bounds the memory of `two_hop` before pruning
 MAX_WALKS = 4e9
