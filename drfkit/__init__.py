@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from .baselines.nodes import register_model as register_model
+    from .baselines.registry import register_model as register_model
     from .datasets import load as load
     from .drew.model import DRew as DRew
     from .drew.shells import HopShells as HopShells
@@ -36,7 +36,7 @@ _HOMES = {
     "load": "datasets",
     "load_runs": "explore",
     "read_graph": "own.read",
-    "register_model": "baselines.nodes",
+    "register_model": "baselines.registry",
     "register_rewiring": "mpnndrf.neighbours",
     "search": "mpnndrf.search",
 }

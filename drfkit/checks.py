@@ -68,6 +68,8 @@ def delay(nu: Any) -> float | Literal["wrapped"]:
     """DRew's ν: a whole number from 1 on, infinity, or "wrapped"."""
     if isinstance(nu, str) and nu.lower() == "wrapped":
         return "wrapped"
+    if isinstance(nu, str) and nu.lower() in ("inf", "infinity"):
+        return math.inf
     if (
         isinstance(nu, bool)
         or not isinstance(nu, numbers.Real)

@@ -100,7 +100,7 @@ def predict(
     ] = None,
 ) -> None:
     """Score new files with a saved model: ids, classes or values, and probabilities."""
-    from .own import fitting as your_graph
+    from .own import predicting as your_graph
     from .runs.plugins import load_plugin
 
     with _plain_errors(), warnings.catch_warnings():

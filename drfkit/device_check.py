@@ -1,6 +1,7 @@
 """Whether the Triton forms are right on this device, and how much faster than plain torch."""
 
 import copy
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from . import kernels
+from .baselines.bodies import DRewBody
+from .baselines.networks import Network
 from .datasets import GraphSet, generate, generated, load
 from .drew.model import DRew
 from .drew.shells import HopShells
@@ -18,8 +21,9 @@ from .mpnndrf.supernet import node_classifier
 from .training.full_graph import Training, fit
 from .training.lockstep import Streams
 from .training.mini_batch import Trainer
+from .training.objectives import Regression
 from .training.seeding import seeded
-from .training.settings import GraphSettings
+from .training.settings import BatchTraining
 from .training.task import NodeTask
 
 TOLERANCE = 5e-3  # of the largest entry; ReLU's kinks let a few gradients differ by more than rounding
@@ -27,8 +31,8 @@ FIXED = "first_order/self_gating/mean/concat, attr_rewire/rel_lepe/sum/sum -> gp
 
 
 def _gradients(model: nn.Module, *inputs: Any) -> list[Tensor]:
-    out = (own := copy.deepcopy(model))(*inputs)
-    grads = torch.autograd.grad(out, list(own.parameters()), out.detach().cos(), materialize_grads=True)
+    out = (twin := copy.deepcopy(model))(*inputs)
+    grads = torch.autograd.grad(out, list(twin.parameters()), out.detach().cos(), materialize_grads=True)
     return [out.detach(), torch.cat([grad.flatten() for grad in grads])]
 
 
@@ -60,9 +64,9 @@ def check(device: str, nodes: int = 250, seeds: int = 30, epochs: int = 200, lay
     )
 
     def classifier(runs: int, fixed: str = "") -> Any:
-        own = [Architecture.parse(fixed)] * runs if fixed else None
+        members = [Architecture.parse(fixed)] * runs if fixed else None
         streams, dropout = Streams(range(runs)), 0 if fixed else 0.5
-        return node_classifier(streams, task.x.size(1), 4, 2, space, own, dropout=dropout).to(where)
+        return node_classifier(streams, task.x.size(1), 4, 2, space, members, dropout=dropout).to(where)
 
     def curve() -> list[Tensor]:  # long enough to be replayed
         return [
@@ -70,8 +74,9 @@ def check(device: str, nodes: int = 250, seeds: int = 30, epochs: int = 200, lay
         ]
 
     def losses() -> list[Tensor]:  # the batches are alike, so their steps are replayed
-        chains, settings = load("demo_regression"), GraphSettings(2, 16, batch=2, train_graphs=2, lr=3e-3)
-        trainer = Trainer("drew_gcn", chains, settings, 0, where)
+        build = functools.partial(Network, functools.partial(DRewBody, "gcn", layers=2), hidden=16)
+        settings = BatchTraining(batch=2, train_graphs=2, lr=3e-3)
+        trainer = Trainer(build, load("demo_regression"), Regression(), settings, 0, where)
         return [torch.tensor([trainer._train_epoch(1) for _ in range(min(8, epochs))])]
 
     def search(length: int) -> Callable[[], Any]:
@@ -84,7 +89,7 @@ def check(device: str, nodes: int = 250, seeds: int = 30, epochs: int = 200, lay
         x = torch.randn(batch.num_nodes, 42).to(where)
     searching = max(_error(lambda: _gradients(classifier(2), *inputs)), _error(curve))
     short = max(1, epochs // 40)  # plain torch takes each run and candidate in turn
-    found: dict[str, Any] = {
+    results: dict[str, Any] = {
         "search": {
             "error": searching,
             "torch": _seconds(search(short), False, where) / short,
@@ -96,4 +101,4 @@ def check(device: str, nodes: int = 250, seeds: int = 30, epochs: int = 200, lay
             for form in ("torch", "triton")
         },
     }
-    return found | {"use": all(own["error"] < TOLERANCE and own["triton"] < own["torch"] for own in found.values())}
+    return results | {"use": all(job["error"] < TOLERANCE and job["triton"] < job["torch"] for job in results.values())}

@@ -14,7 +14,7 @@ real_data = pytest.mark.skipif(not os.environ.get("DRFKIT_DATA"), reason="DRFKIT
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _own_cache(tmp_path_factory):
+def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRFKIT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("DRFKIT_OFFLINE", "1")
@@ -23,9 +23,9 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _own_registries(monkeypatch):
+def _private_registries(monkeypatch):
     """What a test registers ends with it."""
-    from drfkit.baselines.nodes import MODELS
+    from drfkit.baselines.registry import MODELS
     from drfkit.mpnndrf.neighbours import REWIRINGS
 
     for registry in (MODELS, REWIRINGS):

@@ -14,7 +14,8 @@ from torch_geometric import nn as gnn
 import drfkit
 from drfkit import kernels
 from drfkit.baselines import struc2vec as structure
-from drfkit.baselines.nodes import BASELINES, MODELS
+from drfkit.baselines.nodes import BASELINES
+from drfkit.baselines.registry import MODELS
 from drfkit.baselines.tuning import fit_baseline, trials, tune_baseline
 from drfkit.datasets import TEST, generate
 from drfkit.layers.dropout import Dropout
@@ -28,22 +29,24 @@ DATA = generate(40, 0.5, classes=3, degree=3, features=12, words=4)
 X, EDGES, A = DATA.x, DATA.edge_index, torch.tensor(dense(DATA.edge_index, 40)).float()
 
 
-def built(name, **own):
-    model = MODELS[name].build(12, 3, {"hidden": 8, "dropout": 0.5} | own).eval()
+def built(name, **tuned):
+    model = MODELS[name].build(12, 3, {"hidden": 8, "dropout": 0.5} | tuned).eval()
     for weight in model.parameters():
         weight.detach().add_(0.1 * torch.randn_like(weight) * weight.requires_grad)
     return model, model(kernels.Features.of(X), model.prepare(EDGES, 40))
 
 
 def two_layers(model, layer):
-    def apply(own, h):
-        return layer(h, *own.linear.weight.chunk(own.parts)) + own.bias
+    def apply(ours, h):
+        return layer(h, *ours.linear.weight.chunk(ours.parts)) + ours.bias
 
     return apply(model.second, apply(model.first, X).relu())
 
 
 def stock(conv, h, **weights):
-    return torch.func.functional_call(conv, {name.replace("__", "."): own for name, own in weights.items()}, (h, EDGES))
+    return torch.func.functional_call(
+        conv, {name.replace("__", "."): weight for name, weight in weights.items()}, (h, EDGES)
+    )
 
 
 @pytest.mark.parametrize("form", [contextlib.nullcontext, kernels.plain])
@@ -79,11 +82,11 @@ def test_attention_equals_a_masked_softmax(form, spread):
 def test_gat_equals_pygs_in_values_and_gradients():
     model, ours = built("gat", hidden=16)
 
-    def layer(own, h):
-        heads, width, _ = own.attention.shape
-        at_v, at_u = own.attention.unsqueeze(0).unbind(3)
+    def layer(ours, h):
+        heads, width, _ = ours.attention.shape
+        at_v, at_u = ours.attention.unsqueeze(0).unbind(3)
         conv = gnn.GATConv(h.size(1), width, heads)
-        return stock(conv, h, lin__weight=own.linear.weight, att_dst=at_v, att_src=at_u, bias=own.bias)
+        return stock(conv, h, lin__weight=ours.linear.weight, att_dst=at_v, att_src=at_u, bias=ours.bias)
 
     theirs = layer(model.second, F.elu(layer(model.first, X)))
     weights = list(model.parameters())
@@ -104,8 +107,8 @@ def test_gcn_sage_and_sgc_equal_pygs():
     )
     model, ours = built("sage")
 
-    def sage(h, own, sent):
-        return stock(gnn.SAGEConv(*own.T.shape, bias=False), h, lin_r__weight=own, lin_l__weight=sent)
+    def sage(h, kept, sent):
+        return stock(gnn.SAGEConv(*kept.T.shape, bias=False), h, lin_r__weight=kept, lin_l__weight=sent)
 
     torch.testing.assert_close(ours, two_layers(model, sage))
     model, ours = built("sgc")
@@ -120,7 +123,7 @@ def test_chebnet_equals_pygs(order):
 
     def cheb(h, *weights):
         conv = gnn.ChebConv(*weights[0].T.shape, K=order + 1, bias=False)
-        return stock(conv, h, **{f"lins__{k}__weight": own for k, own in enumerate(weights)})
+        return stock(conv, h, **{f"lins__{k}__weight": weight for k, weight in enumerate(weights)})
 
     torch.testing.assert_close(ours, two_layers(model, cheb))
 
@@ -146,10 +149,10 @@ def test_gbk_gates_between_two_kernels_and_is_supervised_on_training_edges_alone
     model, ours = built("gbk", gate_loss=3)
     gates, mean = [], A / A.sum(1, keepdim=True).clamp(min=1)
 
-    def layer(h, own, like, unlike):
+    def layer(h, kept, like, unlike):
         at_v, at_u = model.gates[len(gates)](h).T
         gates.append(F.leaky_relu(at_v[:, None] + at_u, 0.2).sigmoid())
-        return h @ own.T + (mean * gates[-1]) @ h @ like.T + (mean * (1 - gates[-1])) @ h @ unlike.T
+        return h @ kept.T + (mean * gates[-1]) @ h @ like.T + (mean * (1 - gates[-1])) @ h @ unlike.T
 
     torch.testing.assert_close(ours, two_layers(model, layer))
     known, alike = A[:20, :20] > 0, (DATA.y[:20, None] == DATA.y[:20]).float()
@@ -159,11 +162,11 @@ def test_gbk_gates_between_two_kernels_and_is_supervised_on_training_edges_alone
 
 def test_wrgat_attends_within_each_weighted_relation():
     model, ours = built("wrgat")
-    relations = [torch.tensor(own.toarray()).float() for own in structure.multigraph(EDGES, 40)]
+    relations = [torch.tensor(relation.toarray()).float() for relation in structure.multigraph(EDGES, 40)]
     attentions = iter([model.first.attention, model.second.attention])
 
-    def layer(h, own, *weights):
-        out = h @ own.T
+    def layer(h, kept, *weights):
+        out = h @ kept.T
         for relation, weight, attention in zip(relations, weights, next(attentions), strict=True):
             at_v, at_u = (h @ weight.T @ attention).T
             alpha = F.leaky_relu(at_v[:, None] + at_u, 0.2).masked_fill(relation == 0, -torch.inf).softmax(1)
@@ -175,9 +178,11 @@ def test_wrgat_attends_within_each_weighted_relation():
 
 def test_structural_weights_by_hand():
     """On the path 0-1-2-3, the ends are alike, and an end differs from the middle by (2.5 / 1.5 − 1) at hop 0."""
-    own, near, far, given_edges = (m.toarray() for m in structure.multigraph(torch.tensor([[0, 1, 2], [1, 2, 3]]), 4))
-    assert own[0, 3] == near[0, 3] == far[1, 2] == 1
-    assert own[0, 1] == pytest.approx(np.exp(-2 / 3))
+    itself, near, far, given_edges = (
+        m.toarray() for m in structure.multigraph(torch.tensor([[0, 1, 2], [1, 2, 3]]), 4)
+    )
+    assert itself[0, 3] == near[0, 3] == far[1, 2] == 1
+    assert itself[0, 1] == pytest.approx(np.exp(-2 / 3))
     assert near[0, 1] == pytest.approx(np.exp(-2 / 3 - 2 / 3))  # the degrees [2] against [1, 2]
     assert given_edges.sum() == 6
 
@@ -197,13 +202,13 @@ def test_dropout_keeps_its_share_and_the_mean():
 
 
 def test_fused_dropout_equals_the_plain_form():
-    h, found = torch.randn(33, 7, requires_grad=True), []
+    h, results = torch.randn(33, 7, requires_grad=True), []
     for form in (contextlib.nullcontext, kernels.plain):
         torch.manual_seed(0)
         with form():
             out = Dropout(0.3)(h.T)
-        found.append([out, *torch.autograd.grad(out.square().sum(), h)])
-    torch.testing.assert_close(*found, rtol=0, atol=0)
+        results.append([out, *torch.autograd.grad(out.square().sum(), h)])
+    torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -212,8 +217,8 @@ def test_four_trials_are_judged_on_validation_and_never_on_test_labels(name):
     grid = list(trials(MODELS[name].tuning))
     fit, chosen = tune_baseline(name, task, 0, settings)
     each = [fit_baseline(name, task, 0, settings, **trial) for trial in grid]
-    assert len({own.scores.tobytes() for own in each}) == len(grid) == 4
-    assert fit["val"] == max(own["val"] for own in each)
+    assert len({trial.scores.tobytes() for trial in each}) == len(grid) == 4
+    assert fit["val"] == max(trial["val"] for trial in each)
     task.y = np.where(task.parts[0] == TEST, (task.y + 1) % 3, task.y)
     scrambled, again = tune_baseline(name, task, 0, settings)
     assert (again, scrambled.scores.tobytes()) == (chosen, fit.scores.tobytes())

@@ -12,7 +12,9 @@ from drfkit.training import mini_batch
 
 
 def plan(out, **more):
-    return plans.lrgb(out=out, models="gcn", datasets="demo_multilabel", overrides="epochs=3,layers=1", **more)
+    return plans.lrgb(
+        profile="demo", out=out, models="gcn", datasets="demo_multilabel", overrides="epochs=3,layers=1", **more
+    )
 
 
 @pytest.fixture

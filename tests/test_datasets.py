@@ -8,7 +8,6 @@ from torch_geometric.data import Data
 import drfkit
 from drfkit import datasets, plans, storage
 from drfkit.datasets import TEST, TRAIN, VAL, generate, split_nodes
-from drfkit.reporting import receptive_fields
 
 from .conftest import real_data
 
@@ -105,7 +104,7 @@ def test_the_cache_is_keyed_on_every_argument_and_rebuilds_damaged_entries(tmp_p
 @real_data
 def test_tables_2_7_and_8_equal_the_papers_but_for_its_misprints(tmp_path):
     plans.receptive_fields(profile="paper", out=tmp_path).run()
-    rows = receptive_fields.scoreboard_rows(tmp_path)
+    rows = plans.receptive_fields.numbers(plans.receptive_fields.evidence(tmp_path))
     assert (rows.verdict == "reproduced").sum() == 24 + 40 + 30 - 6
     differing = rows[rows.verdict != "reproduced"].set_index(["dataset", "metric"]).ours.round(2).to_dict()
     misprints = {("dd", "graphs"): 1178, ("dd", "mean nodes"): 284.32, ("nci109", "mean nodes"): 29.68}

@@ -17,6 +17,8 @@ import drfkit
 from drfkit import datasets
 from drfkit.cli import app
 from drfkit.datasets import download
+from drfkit.datasets.source import ONE_GRAPH
+from drfkit.plans.receptive_fields import count_graph
 from drfkit.runs import Cell, Job, Worker, execute
 
 GOOD = b"1 2 3 " * 1000
@@ -26,9 +28,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         archive = io.BytesIO()
-        with zipfile.ZipFile(archive, "w") as own:
-            own.writestr("inner/a.txt", GOOD)
-            own.writestr("../../b.txt", GOOD)
+        with zipfile.ZipFile(archive, "w") as zipped:
+            zipped.writestr("inner/a.txt", GOOD)
+            zipped.writestr("../../b.txt", GOOD)
         bodies = {"html": b"<html>Sign in</html>", "changed": GOOD + b"4", "zip": archive.getvalue()}
         how = self.path.split("/")[1] if self.path.endswith(("b.txt", "zip")) else "good"
         body = bodies.get(how, GOOD)
@@ -60,7 +62,7 @@ def serve(tmp_path, monkeypatch):
     def serve(how, checksum=True):
         address = f"http://127.0.0.1:{server.server_port}"
         files = {name: f"{address}/{how}/{'all.zip' if how == 'zip' else name}" for name in ("a.txt", "b.txt")}
-        monkeypatch.setitem(datasets.CATALOGUE, "toy", datasets.Source("toy", "Toy", "graph", "toy/raw", files, read))
+        monkeypatch.setitem(datasets.CATALOGUE, "toy", datasets.Source("toy", "Toy", ONE_GRAPH, "toy/raw", files, read))
         known = dict.fromkeys(files, f"sha256:{hashlib.sha256(GOOD).hexdigest()}") if checksum else {}
         monkeypatch.setitem(download.checksums(), "toy/raw", known)
         return address, server.asked
@@ -125,7 +127,7 @@ def test_a_file_that_changes_on_disk_is_named_and_nothing_is_trained_on_it(serve
     with pytest.warns(UserWarning, match=r"b\.txt differ from the published"):
         drfkit.load("toy")
     with pytest.raises(ValueError, match=r"b\.txt differ from the published"):
-        execute([Job("toy", Cell("statistics", "toy", {}), (0,))], Worker(tmp_path))
+        execute([Job("toy", Cell(count_graph, "statistics", "toy", {}), (0,))], Worker(tmp_path))
 
 
 @pytest.mark.parametrize(("mirror", "origin"), [("good", "error"), ("changed", "good")])
@@ -173,6 +175,10 @@ def test_a_planetoid_pickle_cannot_run_code(tmp_path, monkeypatch):
 
 
 def test_every_checksum_belongs_to_a_file():
-    sources = [own for own in datasets.CATALOGUE.values() if dataclasses.is_dataclass(own) and hasattr(own, "files")]
+    sources = [
+        source
+        for source in datasets.CATALOGUE.values()
+        if dataclasses.is_dataclass(source) and hasattr(source, "files")
+    ]
     wanted = {(source.folder, file) for source in sources for file in source.files}
     assert {(folder, file) for folder, files in download.checksums().items() for file in files} <= wanted

@@ -94,18 +94,18 @@ def test_spn_is_the_qm9_layer_with_every_hop_and_one_far_mlp():
     data, x = tree(25), torch.randn(25, 6)
     model = trained_looking("spn", 6, 1, math.inf, max_hops=4, static=True).eval()
     layer, hops = model.layers[0], DenseHops(data.edge_index, 25)
-    own, near, far = (m.second(m.first([x], None)) for m in (layer.own, *layer.near, *layer.far))
+    centre, near, far = (m.second(m.first([x], None)) for m in (layer.own, *layer.near, *layer.far))
     terms = sum(alpha * hops.sum(k, near if k == 1 else far) for k, alpha in enumerate(layer.logits.softmax(0), 1))
-    torch.testing.assert_close(model(x, HopShells(4)(data)), own + terms)
+    torch.testing.assert_close(model(x, HopShells(4)(data)), centre + terms)
 
 
 @given(st.lists(strategies.graphs(), min_size=1, max_size=3), st.integers(1, 6))
 def test_shells_are_shortest_path_distances_and_survive_batching(graphs, hops):
     plain = [Data(edge_index=edges, edge_attr=torch.arange(edges.size(1)), num_nodes=n) for edges, n in graphs]
     (batch,) = DataLoader([HopShells(hops)(data) for data in plain], batch_size=3)
-    found, exact = shells_of(batch, hops, batch.num_nodes), distances(batch.edge_index, batch.num_nodes)
+    shells, exact = shells_of(batch, hops, batch.num_nodes), distances(batch.edge_index, batch.num_nodes)
     for k in range(1, hops + 1):
-        assert sorted(torch.stack(found.pairs(k, "cpu")).T.tolist()) == (exact == k).nonzero().tolist()
+        assert sorted(torch.stack(shells.pairs(k, "cpu")).T.tolist()) == (exact == k).nonzero().tolist()
     untouched = Batch.from_data_list(plain)
     assert torch.equal(batch.edge_index, untouched.edge_index)
     assert torch.equal(batch.edge_attr, untouched.edge_attr)

@@ -1,5 +1,7 @@
 """MpnnDRF and its baselines on sets of graphs."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,14 +14,15 @@ from torch_geometric.utils import to_dense_adj
 
 import drfkit
 from drfkit import GraphMpnnDRF, MpnnDRF, Space, plans
-from drfkit.baselines.classifiers import CLASSIFIERS, Classifier, soft_pool
+from drfkit.baselines.classifiers import CLASSIFIERS, Classifier, Shape, soft_pool
 from drfkit.datasets import TEST, TRAIN, VAL, GraphSet, generated
+from drfkit.datasets.prepare import prepare
 from drfkit.datasets.splits import split_graphs
 from drfkit.layers.graph_inputs import Inputs
 from drfkit.mpnndrf.neighbours import NEIGHBOURS, Unlabelled, apply_rewiring, neighbourhoods
-from drfkit.reporting import graph_classification as views
 from drfkit.training import mini_batch, scores
-from drfkit.training.graph_task import GraphTask, GraphTraining
+from drfkit.training.graph_task import GraphTask
+from drfkit.training.settings import BatchTraining
 
 from .conftest import real_data
 from .reference.mixture import graph_mixture, gumbel_sample, rewired_alone
@@ -35,7 +38,10 @@ def some(kind="rings", count=40):
 
 def molecules():
     chains = list(drfkit.load("demo_multilabel")[:40])
-    return [Data(x=own.x, edge_index=own.edge_index, edge_attr=own.edge_attr, y=own.y[0, :1].long()) for own in chains]
+    return [
+        Data(x=graph.x, edge_index=graph.edge_index, edge_attr=graph.edge_attr, y=graph.y[0, :1].long())
+        for graph in chains
+    ]
 
 
 @settings(max_examples=15)
@@ -45,9 +51,9 @@ def test_a_batch_is_rewired_and_encoded_as_each_of_its_graphs_alone(members):
     each = [Data(x=torch.randint(3, (n, 4), generator=rng).float(), edge_index=edges) for edges, n in members]
     batch = Batch.from_data_list(each)
     joined = Unlabelled(batch.x, batch.edge_index, None, batch.batch, remember=False)
-    alone = [Unlabelled(own.x, own.edge_index, remember=False) for own in each]
+    alone = [Unlabelled(graph.x, graph.edge_index, remember=False) for graph in each]
     for name in NEIGHBOURS:
-        expected = [apply_rewiring(name, own) + first for own, first in zip(alone, batch.ptr[:-1], strict=True)]
+        expected = [apply_rewiring(name, graph) + first for graph, first in zip(alone, batch.ptr[:-1], strict=True)]
         assert torch.equal(apply_rewiring(name, joined), torch.cat(expected, dim=1)), name
     order = np.arange(len(each))[::-1].copy()
     taken = neighbourhoods([joined], NEIGHBOURS, Space().weights).take(order)
@@ -96,14 +102,14 @@ def test_a_saved_model_gives_each_graph_its_prediction_in_any_batch(make, tmp_pa
     for members in ([3], [7, 3, 39]):
         batch = data[3] if len(members) == 1 else Batch.from_data_list([data[number] for number in members])
         torch.testing.assert_close(model(batch).softmax(1), result.predict_proba()[members])
-    right = (result.predict() == torch.cat([own.y for own in data])).numpy()
+    right = (result.predict() == torch.cat([graph.y for graph in data])).numpy()
     assert (result.runs.val[0], result.runs.test[0]) == pytest.approx((right[20:30].mean(), right[30:].mean()))
 
 
 def test_edges_in_one_direction_give_the_same_result():
     halved = molecules()
-    for own in halved:
-        own.edge_index, own.edge_attr = own.edge_index[:, ::2], own.edge_attr[::2]
+    for graph in halved:
+        graph.edge_index, graph.edge_attr = graph.edge_index[:, ::2], graph.edge_attr[::2]
     a, b = (drfkit.search(data, strategy="paper", **SHORT).predict_proba() for data in (molecules(), halved))
     assert torch.equal(a, b)
 
@@ -121,17 +127,17 @@ def test_inputs_by_hand():
 
 def test_the_search_finds_what_only_the_edges_say():
     data = some("colours", 400)
-    found, blind = (
+    searched, blind = (
         drfkit.search(data, strategy="standard", layers=2, epochs=25, space=space).runs.test[0]
         for space in (None, {"fusions": "first", "coupled": True})
     )
-    assert found > blind + 0.1
+    assert searched > blind + 0.1
 
 
 def test_regression_multilabel_and_unlabelled_graphs():
     data = some()
-    for own in data:
-        own.y = torch.tensor([1000.0 + own.num_nodes])
+    for graph in data:
+        graph.y = torch.tensor([1000.0 + graph.num_nodes])
     data[0].y = torch.tensor([torch.nan])
     result = drfkit.search(data, strategy="standard", **SHORT | {"epochs": 25, "lr": 0.02})
     assert (result.metric, result.predictions().part[0]) == ("mae", "")
@@ -150,12 +156,12 @@ def test_regression_multilabel_and_unlabelled_graphs():
     ],
 )
 def test_the_targets_say_what_kind_of_task_it_is(rows, metric, kind):
-    data = [Data(**own.to_dict() | {"y": torch.tensor(rows[i % len(rows)])}) for i, own in enumerate(some())]
+    data = [Data(**graph.to_dict() | {"y": torch.tensor(rows[i % len(rows)])}) for i, graph in enumerate(some())]
     assert GraphTask(data, None, 0, "cpu", metric).kind == kind
 
 
 def test_a_record_says_what_stood_in_for_features_and_how_it_was_computed(tmp_path):
-    plans.graph_classification(out=tmp_path, models="gcn").run()
+    plans.graph_classification(profile="demo", out=tmp_path, models="gcn").run()
     runs = drfkit.load_runs(tmp_path)[["inputs", "kernels", "deterministic"]]
     assert runs.to_numpy().tolist() == [["features", "numba", True], ["one-hot degree", "numba", True]]
 
@@ -194,13 +200,11 @@ def test_roc_auc_by_hand():
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_baseline_learns_and_ignores_its_batch(name):
     task = GraphTask(molecules(), PARTS, 0, "cpu")
-    training = GraphTraining(epochs=6, hidden=32, lr=0.01).for_trainer(
-        layers=2, pe="lappe_transformer" if name == "san" else "none"
-    )
     task.graphs.tensors["part"] = torch.from_numpy(task.parts[0])
-    trainer = mini_batch.Trainer(
-        lambda own, how: Classifier(name, own, 2, how), task.graphs, training, 0, "cpu", task.objective()
-    )
+    graphs = prepare(task.graphs, pe="lappe_transformer" if name == "san" else "none")
+    build = functools.partial(Classifier, name, Shape(2, 32, 0.2), task.target_scaling(0))
+    training = BatchTraining(epochs=6, batch=64, lr=0.01, schedule="constant")
+    trainer = mini_batch.Trainer(build, graphs, task.objective(), training, 0, "cpu")
     trainer.fit()
     assert trainer.progress.curve[-1]["train_loss"] < trainer.progress.curve[0]["train_loss"]
     torch.testing.assert_close(trainer.predict(np.arange(9))[4:5], trainer.predict(np.array([4])), atol=1e-4, rtol=1e-4)
@@ -211,8 +215,8 @@ def test_sparse_diffpool_equals_pygs_dense_one():
     batch = Batch.from_data_list(data)
     logits = torch.randn(batch.num_nodes, 4)
     ours = soft_pool(batch.x, logits.softmax(1), batch)
-    for i, own in enumerate(data):
-        exact = gnn.dense_diff_pool(own.x, to_dense_adj(own.edge_index), logits[batch.batch == i], normalize=False)
+    for i, graph in enumerate(data):
+        exact = gnn.dense_diff_pool(graph.x, to_dense_adj(graph.edge_index), logits[batch.batch == i], normalize=False)
         for a, b in zip(ours, exact, strict=False):
             torch.testing.assert_close(a[i], b.squeeze(0), atol=1e-4, rtol=1e-4)
 
@@ -247,8 +251,11 @@ def test_bad_input_names_the_cause(data, options, cause):
 
 
 def test_the_table_quotes_the_searches_that_it_does_not_run(tmp_path):
-    table = views.score_table(plans.graph_classification(profile="quick", out=tmp_path), "5")[0].query("Model == 'PAS'")
-    assert table.COX2.tolist() == ["83.44 ± 6.33", "not run"]
+    experiment = plans.graph_classification
+    (row,) = (
+        experiment.numbers(experiment.evidence(tmp_path)).query("model == 'PAS' and dataset == 'cox2'").itertuples()
+    )
+    assert (row.published, row.published_std, row.runs) == (83.44, 6.33, 0)
 
 
 @real_data

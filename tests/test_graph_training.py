@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,28 +13,30 @@ import drfkit
 from drfkit import HopShells, metrics, plans
 from drfkit.baselines import message_passing as local_bodies
 from drfkit.baselines import transformers as attention_bodies
-from drfkit.baselines.networks import BODIES, QM9_NETWORKS, build_network
-from drfkit.datasets import GraphSet
+from drfkit.baselines.bodies import BODIES
+from drfkit.baselines.message_passing import Slot
+from drfkit.baselines.qm9 import QM9_NETWORKS
+from drfkit.datasets import GraphSet, prepare
 from drfkit.datasets.graph_set import flatten
-from drfkit.reporting import lrgb, qm9
+from drfkit.drew.cost import step_cost
+from drfkit.plans.shared.setups import SETUPS
 from drfkit.runs.records import write_record
-from drfkit.training import prepare, scores
-from drfkit.training.cost import step_cost
+from drfkit.training import scores
 from drfkit.training.mini_batch import Trainer
 from drfkit.training.objectives import Chemistry, NodeClasses
 from drfkit.training.optimisers import optimiser_for
-from drfkit.training.settings import GraphSettings
+from drfkit.training.settings import BatchTraining
 
+from .reference.trainers import trainer_for
 from .strategies import dense, path
-from .test_runs import PLUGIN
 
+PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
 CPU = torch.device("cpu")
 SMALL = {"layers": 3, "hidden": 24, "batch": 20, "lr": 0.01}
 
 
 def trainer(method, task, seed=0, **settings):
-    graphs = drfkit.load(task) if isinstance(task, str) else task
-    return Trainer(method, graphs, GraphSettings(**SMALL | settings), seed, CPU)
+    return trainer_for(method, task, seed, **SMALL | settings)
 
 
 def test_average_precision_by_hand():
@@ -93,12 +96,14 @@ COUNTS = [
 
 @pytest.mark.parametrize(("notebook", "column", "model", "published", "unused"), COUNTS)
 def test_parameter_counts_are_the_published_ones(notebook, column, model, published, unused):
-    plan = plans.PLANS[notebook](profile="paper")
-    cell = next(entry.cell for entry in plan.entries if (entry.column, entry.model) == (column, model))
+    entries = plans.EXPERIMENTS[notebook].entries("paper")
+    cell = next(entry.cell for entry in entries if entry.model == model and column in entry.place.values())
     graphs = drfkit.load(f"demo_{drfkit.datasets.CATALOGUE[cell.dataset].task}")
     if "peptides" in column:
         graphs.tensors["y"] = torch.zeros(100, 10 if "func" in column else 11)
-    network = build_network(cell.method, graphs, GraphSettings(**cell.settings))
+    if cell.settings.get("diffusion_degree"):
+        graphs = prepare.prepare(graphs, diffusion_degree=2)
+    network = SETUPS[notebook].model(cell.method, cell.settings, graphs)
     atoms = getattr(getattr(network, "nodes", None), "table", torch.empty(0, 0))  # one row more than theirs
     assert sum(weight.numel() for weight in network.parameters()) - atoms.size(1) == published - unused
 
@@ -126,8 +131,8 @@ def test_attention_graph_by_graph_equals_torchs_on_a_padded_batch():
     padded, real = to_dense_batch(h, batch.batch)
     stock = torch.nn.MultiheadAttention.forward(attention, padded, padded, padded, key_padding_mask=~real)[0][real]
     inputs, pull = [h, *attention.parameters()], torch.randn_like(h)
-    found = ([out, *torch.autograd.grad(out, inputs, pull)] for out in (attention(h, None, batch), stock))
-    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+    results = ([out, *torch.autograd.grad(out, inputs, pull)] for out in (attention(h, None, batch), stock))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +154,7 @@ def test_drew_crosses_a_ring_that_is_too_long_for_fewer_layers():
 @pytest.mark.parametrize(
     ("method", "task", "settings"),
     [
-        ("drew_gcn", "demo_links", {"pe": "lappe", "patience": 0, "lr": 0.3}),
+        ("drew_gcn", "demo_links", {"pe": "lappe", "plateau": 0, "lr": 0.3}),
         ("gps", "demo_multilabel", {"attention_dropout": 0.5, "schedule": "cosine", "warmup": 1, "accumulate": 2}),
         ("rgin_fa", "demo_qm9", {"optimiser": "rmsprop", "dropout": 0.1, "clip": 1.0}),
     ],
@@ -187,7 +192,7 @@ def test_an_interrupted_run_resumes_exactly(method, task, settings, tmp_path, mo
 def test_the_optimiser_takes_torchs_steps(clip):
     ours, theirs = (torch.nn.ParameterList([torch.ones(5, 3), torch.ones(4)]) for _ in range(2))
     optimiser, stock = (
-        optimiser_for(ours, GraphSettings(lr=0.1, weight_decay=0.01)),
+        optimiser_for(ours, BatchTraining(lr=0.1, weight_decay=0.01)),
         torch.optim.Adam(theirs, 0.1, weight_decay=0.01),
     )
     for step in range(8):
@@ -203,7 +208,7 @@ def test_the_optimiser_takes_torchs_steps(clip):
 def test_test_labels_change_no_weight_and_the_best_validation_epoch_is_kept():
     graphs = drfkit.load("demo_regression")
     scrambled = graphs.with_tensors("scrambled", y=graphs.tensors["y"].index_fill(0, graphs.splits["test"], 5))
-    a, b = (trainer("drew_gcn", own, epochs=8, lr=0.3) for own in (graphs, scrambled))
+    a, b = (trainer("drew_gcn", each, epochs=8, lr=0.3) for each in (graphs, scrambled))
     assert a.fit()["mae"] != b.fit()["mae"]
     assert all(map(torch.equal, a.model.parameters(), b.model.parameters()))
     assert a.evaluate("val")["mae"] == min(row["val"] for row in a.progress.curve)
@@ -213,7 +218,7 @@ def test_the_two_switches_restore_the_released_behaviour():
     line = {"x": np.zeros((20, 9), int), "edge_index": path(20).T.numpy()}
     graphs = GraphSet("path", "regression", "a path of 20", flatten([line], [0]))
     for pe_graph, eigenvalue in (("input", 0.0136), ("rewired", 0.3254)):
-        pe = prepare.prepare(graphs, GraphSettings(pe="lappe", pe_graph=pe_graph), hops=7)[0].pe
+        pe = prepare.prepare(graphs, hops=7, pe="lappe", pe_graph=pe_graph)[0].pe
         assert pe[0, :2, 1].tolist() == pytest.approx([0, eigenvalue], abs=5e-5)
 
     for bond_types in (True, False):
@@ -238,22 +243,20 @@ def test_digl_keeps_the_edges_that_pygs_diffusion_keeps():
 
 
 def test_mixhop_and_the_tuned_gcn_equal_pygs_layers():
-    batch, settings = HopShells(1)(drfkit.load("demo_regression").batch([0, 1])), GraphSettings(layers=1, hidden=8)
+    batch = HopShells(1)(drfkit.load("demo_regression").batch([0, 1]))
     h = torch.randn(batch.num_nodes, 8)
-    ours, theirs = local_bodies.MixHop(settings).eval(), MixHopConv(8, 8)
+    ours, theirs = local_bodies.MixHop(Slot(8), layers=1).eval(), MixHopConv(8, 8)
     for layer, weight in zip(theirs.lins, ours.weights[0], strict=True):
         layer.weight.data = weight.T
     torch.testing.assert_close(ours(h, None, batch), ours.norms[0](theirs(h, batch.edge_index)).relu())
-    ours, theirs = local_bodies.TunedGCN(settings), GCNConv(8, 8)
+    ours, theirs = local_bodies.TunedGCN(Slot(8), layers=1), GCNConv(8, 8)
     theirs.lin.weight.data = ours.weight[0].T
     torch.testing.assert_close(ours(h, None, batch), h + torch.nn.functional.gelu(theirs(h, batch.edge_index)))
 
 
 def test_san_attention_pair_by_pair():
     batch = drfkit.load("demo_regression").batch([0, 1])
-    layer = attention_bodies.SANAttention(
-        GraphSettings(hidden=8, heads=2, gamma=0.3), torch.nn.Parameter(torch.randn(8))
-    )
+    layer = attention_bodies.SANAttention(8, 2, 0.3, torch.nn.Parameter(torch.randn(8)))
     h, e = 3 * torch.randn(batch.num_nodes, 8), torch.randn(batch.num_edges, 8)
     (q, k, far_q, far_k, value), edges = layer.nodes(h).chunk(5, dim=1), batch.edge_index.T.tolist()
     for v in (0, batch.num_nodes - 1):
@@ -275,20 +278,25 @@ def test_static_rewiring_keeps_about_twice_the_memory():
     assert 1.3 < static["megabytes"] / dynamic["megabytes"] < 2
 
 
+def test_a_body_that_needs_edge_features_refuses_rewired_edges():
+    with pytest.raises(ValueError, match="GINE needs edge features"):
+        trainer("gine", "demo_regression", diffusion_degree=3)
+
+
 def test_a_registered_model_is_a_row_of_the_lrgb_table(tmp_path):
-    plan = plans.lrgb(out=tmp_path, plugins=str(PLUGIN), models="my_sage")
+    plan = plans.lrgb(profile="demo", out=tmp_path, plugins=str(PLUGIN), models="my_sage")
     assert plan.run() == (4, 0)
-    table = lrgb.score_table(plan, "lrgb2")[0].set_index("Model").drop(columns="Source")
-    assert table.loc["my_sage"].str.fullmatch(r"\d\.\d{4} \(1\)").all()
-    assert (table.loc["GPS+LapPE"] == "not run").all()
+    runs = plan.runs().set_index("model")
+    assert runs.score["my_sage"].notna().tolist() == [True] * 4
+    assert (runs.note["GPS+LapPE"] == "not run").all()
 
 
 def test_the_paper_profile_holds_every_cell_and_absent_data_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
-    rows = {view: view.scoreboard_rows(tmp_path) for view in (lrgb, qm9)}
-    assert [own.verdict.tolist() for own in rows.values()] == [["no data"] * 72, ["no data"] * 60]
-    table = lrgb.score_table(plans.lrgb(profile="paper", out=tmp_path), "lrgb1")[0].query("Source == 'this run'")
-    assert table["PascalVOC-SP"].tolist() == ["no data [boundary]", "no data [kNN]"] * 3
+    lrgb, qm9 = (each.numbers(each.evidence(tmp_path)) for each in (plans.lrgb, plans.qm9))
+    assert [lrgb.verdict.tolist(), qm9.verdict.tolist()] == [["no data"] * 72, ["no data"] * 60]
+    graphs = plans.lrgb(profile="paper", out=tmp_path).runs().query("dataset == 'pascalvoc-sp'").graph
+    assert graphs.tolist()[:6] == ["boundary", "kNN"] * 3
     assert len(plans.drew_depth(profile="paper", tables="depth").jobs) == 40
 
 
@@ -298,10 +306,8 @@ def test_a_joint_qm9_model_is_labelled_and_never_judged(tmp_path, monkeypatch):
     result = {"scores": dict.fromkeys(Chemistry("all").names, 2.0), "seconds": 1, "training_graphs": 110_484}
     for seed in job.seeds:
         write_record(tmp_path, job.cell, seed, "made-up", result)
-    rows = qm9.scoreboard_rows(tmp_path).query("runs > 0")
-    assert (len(rows), set(rows.verdict), set(rows.protocol)) == (
-        12,
-        {"reduced budget"},
-        {"all twelve targets in one model, as released"},
-    )
-    assert "22 more molecules" in qm9.claims(tmp_path)[0][2]
+    runs = plans.qm9.evidence(tmp_path)
+    rows = plans.qm9.numbers(runs).query("runs > 0")
+    assert (len(rows), set(rows.verdict)) == (12, {"reduced budget"})
+    assert set(rows.protocol) == {"all twelve targets in one model, as released"}
+    assert "22 more molecules" in " ".join(plans.qm9.claims(runs)[0].evidence)

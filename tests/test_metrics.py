@@ -57,8 +57,8 @@ def test_closed_forms_on_paths_and_cycles():
     [(0, [0, 0.0078125, 0.02365550, 0.04035461]), (1, [0, 0.0078125, 0.08249433, 0.18121054])],
 )
 def test_the_bound_between_the_ends_of_a_path(curvature, expected):
-    found = [metrics.mixing_bound(path(5), 5, m, 1, 0.25, 0.1, 0.5, curvature)[0, 4].item() for m in range(1, 5)]
-    assert found == pytest.approx(expected, abs=1e-8)
+    bounds = [metrics.mixing_bound(path(5), 5, m, 1, 0.25, 0.1, 0.5, curvature)[0, 4].item() for m in range(1, 5)]
+    assert bounds == pytest.approx(expected, abs=1e-8)
     assert metrics.over_squashing(path(5), 5, 1)[0, 4] == math.inf
 
 
@@ -83,8 +83,8 @@ def test_the_bound_is_its_formula_for_all_pairs_or_chosen_ones(graph, matrix):
         q = p + p.T + t.T @ np.diag(sums @ (np.diag(a.sum(1)) + a)) @ t
         expected += (1.1 * 0.7) ** (5 - k) * (0.7 * (s @ t).T @ np.diag(sums) @ s @ t + 0.4 * q)
     for pairs in (None, every_pair(n)):
-        found = metrics.mixing_bound(*graph, 3, 0.7, 0.3, 0.2, 0.6, 0.4, c_sigma=1.1, matrix=matrix, pairs=pairs)
-        np.testing.assert_allclose(found.view(n, n), expected)
+        bounds = metrics.mixing_bound(*graph, 3, 0.7, 0.3, 0.2, 0.6, 0.4, c_sigma=1.1, matrix=matrix, pairs=pairs)
+        np.testing.assert_allclose(bounds.view(n, n), expected)
 
 
 NORM = st.floats(0.05, 2)

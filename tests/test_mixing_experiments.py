@@ -8,20 +8,24 @@ from torch_geometric.nn import APPNP, GCNConv, SAGEConv
 import drfkit
 from drfkit import HopShells, kernels, metrics, plans
 from drfkit.baselines.depth import DepthModel
-from drfkit.baselines.zinc import MATRICES, MIXING_MODELS, MixingNetwork, width_for
+from drfkit.baselines.zinc import MATRICES, MIXING_BODIES, width_for
+from drfkit.datasets.prepare import with_marked_pair
 from drfkit.datasets.zinc import FUNCTIONS, additive_error
 from drfkit.drew.shells import shells_of
-from drfkit.reporting import smoothing_squashing
-from drfkit.training.prepare import prepare
-from drfkit.training.settings import MixingSettings
+from drfkit.plans.shared.setups import SETUPS
+from drfkit.plans.smoothing_squashing import points
 
 from .conftest import real_data
 from .reference.stock_mixing import StockNetwork
 from .test_kernels import assert_forms_agree, random
 
 
-def marked(**settings):
-    return prepare(drfkit.load("demo_regression"), MixingSettings(**settings), 1)
+def marked(function="tanh", quantile=0.8):
+    return with_marked_pair(drfkit.load("demo_regression"), function, quantile)
+
+
+def network(method, **settings):
+    return SETUPS["zinc"].model(method, settings, marked())
 
 
 def test_the_additive_lines():
@@ -45,9 +49,9 @@ def test_two_atoms_are_marked_at_the_quantile_of_commute_time(quantile):
 @pytest.mark.parametrize("method", MATRICES)
 def test_the_zinc_models_equal_those_from_stock_layers(method):
     torch.manual_seed(0)
-    ours, batch = MixingNetwork(method, MixingSettings(layers=3, hidden=20)), HopShells(1)(marked().batch(range(6)))
+    ours, batch = network(method, layers=3, hidden=20), HopShells(1)(marked().batch(range(6)))
     with torch.no_grad():
-        ours.bias.normal_(std=0.3)
+        ours.body.bias.normal_(std=0.3)
     batch.x = torch.randn_like(batch.x)  # no ties, under which rounding would pick the readout's subgradient
     results = []
     for model in (ours, StockNetwork(copy.deepcopy(ours))):
@@ -58,9 +62,9 @@ def test_the_zinc_models_equal_those_from_stock_layers(method):
 
 
 @pytest.mark.parametrize("layers", [7, 32])
-@pytest.mark.parametrize("method", MIXING_MODELS)
+@pytest.mark.parametrize("method", MIXING_BODIES)
 def test_every_model_has_about_100k_parameters(method, layers):
-    model = MixingNetwork(method, MixingSettings(layers=layers, hidden=width_for(method, layers)))
+    model = network(method, layers=layers, hidden=width_for(method, layers))
     assert 89_000 < sum(weight.numel() for weight in model.parameters()) < 120_000
 
 
@@ -97,12 +101,14 @@ def test_the_depth_models_equal_pygs_layers(kind):
 
 
 def test_figure_3_measures_the_trained_model(tmp_path):
-    plan = plans.smoothing_squashing(out=tmp_path, datasets="demo_heterophilic", models="MLP,GCN,MpnnDRF", tables="3")
+    plan = plans.smoothing_squashing(
+        profile="demo", out=tmp_path, datasets="demo_heterophilic", models="MLP,GCN,MpnnDRF", tables="3"
+    )
     assert plan.run() == (6, 0)
-    points = smoothing_squashing.points(plan, 3).dropna().set_index(["model", "layers"])
-    assert points.i_group["MLP"].tolist() == [1, 1]
-    assert (points.i_group["GCN"] < 0.6).all()
-    assert points["mad"].between(0, 1).all()
+    means = points(plan.runs()).query("figure == 3").dropna().set_index(["model", "layers"])
+    assert means.i_group["MLP"].tolist() == [1, 1]
+    assert (means.i_group["GCN"] < 0.6).all()
+    assert means["mad"].between(0, 1).all()
 
 
 @real_data

@@ -6,10 +6,11 @@ import torch
 
 import drfkit
 from drfkit import plans
-from drfkit.plans.drew_cells import SETTINGS
-from drfkit.plans.overrides import read_by_network
-from drfkit.training.mini_batch import Trainer
-from drfkit.training.settings import settings_from
+from drfkit.plans.shared.setups import SETUPS
+
+
+def demo(notebook, **parameters):
+    return plans.EXPERIMENTS[notebook](**{"profile": "demo"} | parameters)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ from drfkit.training.settings import settings_from
 )
 def test_a_swept_setting_cannot_be_overridden(notebook, override, chosen):
     with pytest.raises(ValueError, match=f"(?i){override.partition('=')[0]} cannot be overridden"):
-        plans.PLANS[notebook](overrides=override, **chosen)
+        demo(notebook, overrides=override, **chosen)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_a_swept_setting_cannot_be_overridden(notebook, override, chosen):
         ("lrgb", "lr=0.1,heads=2", {"models": "gcn"}),
         ("lrgb", "bond_types=false", {}),
         ("lrgb", "pe_graph=rewired", {"models": "drew_gcn,mixhop"}),
-        ("lrgb", "schedule=cosine,patience=3", {}),
+        ("lrgb", "schedule=cosine,plateau=3", {}),
         ("qm9", "pe=rwse", {}),
         ("qm9", "dropout=0.5", {"models": "spn"}),
         ("zinc_mixing", "nu=2", {"models": "gcn,gin"}),
@@ -53,7 +54,7 @@ def test_a_swept_setting_cannot_be_overridden(notebook, override, chosen):
 def test_an_override_that_no_chosen_model_reads_is_refused(notebook, overrides, chosen):
     unread = overrides.split(",")[-1].partition("=")[0]
     with pytest.raises(ValueError, match=f"No chosen model reads {unread} "):
-        plans.PLANS[notebook](overrides=overrides, **chosen)
+        demo(notebook, overrides=overrides, **chosen)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,7 @@ def test_an_override_that_no_chosen_model_reads_is_refused(notebook, overrides, 
         ("drew_depth", "hidden", 64, {}),
         ("lrgb", "pe_graph", "rewired", {"profile": "paper"}),
         ("lrgb", "nu", 2, {}),
+        ("lrgb", "plateau", 3, {"profile": "paper"}),
         ("lrgb", "heads", 2, {"models": "gcn,gps"}),
         ("qm9", "bond_types", False, {"profile": "paper"}),
         ("qm9", "nu", 2, {"models": "drew_gin"}),
@@ -71,35 +73,40 @@ def test_an_override_that_no_chosen_model_reads_is_refused(notebook, overrides, 
         ("ablations", "lr", 0.003, {}),
     ],
 )
-def test_other_overrides_reach_every_chosen_model(notebook, name, value, chosen):
-    jobs = plans.PLANS[notebook](overrides={name: value}, **chosen).jobs
-    assert {job.cell.settings[name] for job in jobs if job.cell.method != "cost"} == {value}
+def test_other_overrides_reach_every_chosen_model_that_reads_them(notebook, name, value, chosen):
+    jobs = demo(notebook, overrides={name: value}, **chosen).jobs
+    assert {job.cell.settings[name] for job in jobs if name in job.cell.settings and job.cell.method != "cost"} == {
+        value
+    }
 
 
 def test_a_sweep_that_is_not_selected_keeps_its_labels():
-    entries = plans.zinc_mixing(tables="quantile", overrides="layers=5").entries
-    assert {entry.column: entry.cell.settings["layers"] for entry in entries if entry.protocol == "depth"} == {
-        "2": 2,
-        "3": 3,
-    }
+    entries = demo("zinc_mixing", tables="quantile", overrides="layers=5").entries
+    swept = [entry for entry in entries if entry.place["table"] == "depth"]
+    assert {(entry.place["layers"], entry.cell.settings["layers"]) for entry in swept} == {(2, 2), (3, 3)}
 
 
 def test_a_plugin_reads_what_it_has_parameters_for():
     drfkit.register_model("plain")(lambda features, classes: None)
     drfkit.register_model("dropping")(lambda features, classes, dropout: None)
     drfkit.register_rewiring("near")(lambda graph: graph.edge_index)
-    for plan in (plans.lrgb, plans.node_classification):
-        assert plan(models="dropping", overrides="dropout=0.3").jobs
+    for notebook in ("lrgb", "node_classification"):
+        assert demo(notebook, models="dropping", overrides="dropout=0.3").jobs
         with pytest.raises(ValueError, match="reads dropout"):
-            plan(models="plain", overrides="dropout=0.3")
+            demo(notebook, models="plain", overrides="dropout=0.3")
     with pytest.raises(ValueError, match="reads neighbours"):
-        plans.node_classification(models="mpnndrf+near", overrides="neighbours=first_order")
-    assert plans.node_classification(models="mpnndrf", overrides="neighbours=near").jobs
+        demo("node_classification", models="mpnndrf+near", overrides="neighbours=first_order")
+    assert demo("node_classification", models="mpnndrf", overrides="neighbours=near").jobs
+
+
+def test_patience_is_refused_where_it_could_mean_two_things():
+    with pytest.raises(ValueError, match=r"Use plateau for .* stop_after for"):
+        demo("lrgb", overrides="patience=3")
 
 
 OTHER = {"nu": 2, "max_hops": 1, "hop_weights": "mean", "residual": True, "tuned": True, "dropout": 0.4, "heads": 2}
 OTHER |= {"head_layers": 2, "attention_dropout": 0.1, "gamma": 0.5, "powers": 3, "laplacian": "unnormalised"}
-OTHER |= {"pe_graph": "rewired", "bond_types": False, "patience": 1, "warmup": 1, "pe": "rwse"}
+OTHER |= {"pe_graph": "rewired", "bond_types": False, "pe": "rwse", "layers": 2, "hidden": 40, "diffusion_degree": 2}
 CELLS = {
     f"{notebook}-{job.cell.method}": job.cell
     for notebook, chosen in {
@@ -108,16 +115,19 @@ CELLS = {
         "zinc_mixing": {"models": "gcn,drew_gcn"},
         "drew_depth": {"tables": "ring"},
     }.items()
-    for job in plans.PLANS[notebook](**chosen).jobs
+    for job in demo(notebook, **chosen).jobs
 }
 
 
 @pytest.mark.parametrize("cell", CELLS.values(), ids=CELLS)
-def test_the_settings_that_count_as_unread_do_not_change_the_model(cell):
+def test_a_setting_that_a_cell_lacks_does_not_change_its_model(cell):
+    setup, graphs = SETUPS[cell.procedure.kind], drfkit.load(cell.dataset)
+
     def output(settings):
-        trainer = Trainer(cell.method, drfkit.load(cell.dataset), settings_from(settings), 0, torch.device("cpu"))
+        trainer = setup.trainer(cell.method, settings, graphs, 0, torch.device("cpu"))
         torch.manual_seed(0)
         return trainer.model.train()(next(trainer.batches(np.arange(3))))
 
-    unread = {name: OTHER[name] for name in set(SETTINGS) - read_by_network(cell) - {"diffusion_degree"}}
-    assert torch.equal(output(cell.settings | unread), output(cell.settings))
+    assert setup.settings(cell.method, OTHER | cell.settings).items() <= cell.settings.items()
+    lacking = {name: OTHER[name] for name in OTHER.keys() - {"pe", "diffusion_degree"}}
+    assert torch.equal(output(lacking | cell.settings), output(cell.settings))

@@ -227,8 +227,8 @@ def test_any_text_survives_as_an_id(tmp_path_factory, ids, separator):
 def test_predictions_and_the_saved_model_do_not_depend_on_units_or_order(tmp_path):
     edges, nodes = example_tables()
     result, rescaled = (
-        drfkit.search(read_graph(edges, own), layers=2, epochs=40, strategy="standard")
-        for own in (nodes, nodes.assign(age=nodes.age * 1024))
+        drfkit.search(read_graph(edges, table), layers=2, epochs=40, strategy="standard")
+        for table in (nodes, nodes.assign(age=nodes.age * 1024))
     )
     assert torch.equal(result.predict_proba(), rescaled.predict_proba())
     table = result.predictions()
@@ -268,13 +268,18 @@ def test_diagnose_finds_the_bridge_of_a_barbell(exact_up_to, monkeypatch):
     monkeypatch.setattr(diagnosis, "ALL_PAIRS_UP_TO", exact_up_to)
     graph = nx.relabel_nodes(nx.barbell_graph(6, 0), lambda node: f"$\\x{node}<")
     nx.set_node_attributes(graph, {node: "ab"[i // 6] for i, node in enumerate(graph)}, "label")
-    found = drfkit.diagnose(read_graph(graph), depths=(1, 2), epochs=5)
-    assert found.edges.iloc[0].tolist() == ["$\\x5<", "$\\x6<", pytest.approx(36 / 66)]
-    assert found.pairs.iloc[0][["hops", "commute time"]].tolist() == [3, pytest.approx(62 * (1 + 2 / 3))]
-    assert found.homophily.iloc[0].tolist() == ["first_order", 62 / 12, pytest.approx(60 / 62), pytest.approx(5 / 11)]
-    assert found.growth["share of the graph"].iloc[-1] == 1
-    assert found.depth.layers.tolist() == [1, 2]
-    assert "x5&lt;" in found._repr_html_()
+    diagnosed = drfkit.diagnose(read_graph(graph), depths=(1, 2), epochs=5)
+    assert diagnosed.edges.iloc[0].tolist() == ["$\\x5<", "$\\x6<", pytest.approx(36 / 66)]
+    assert diagnosed.pairs.iloc[0][["hops", "commute time"]].tolist() == [3, pytest.approx(62 * (1 + 2 / 3))]
+    assert diagnosed.homophily.iloc[0].tolist() == [
+        "first_order",
+        62 / 12,
+        pytest.approx(60 / 62),
+        pytest.approx(5 / 11),
+    ]
+    assert diagnosed.growth["share of the graph"].iloc[-1] == 1
+    assert diagnosed.depth.layers.tolist() == [1, 2]
+    assert "x5&lt;" in diagnosed._repr_html_()
 
 
 def test_a_sampled_source_is_not_taken_for_a_bottleneck(monkeypatch):
@@ -286,9 +291,9 @@ def test_a_sampled_source_is_not_taken_for_a_bottleneck(monkeypatch):
 @settings(max_examples=8)
 @given(graphs(6))
 def test_diagnose_takes_any_graph(graph):
-    found = drfkit.diagnose(Data(edge_index=graph[0], num_nodes=graph[1]))
-    assert (found.summary.nodes[0], len(found.depth)) == (graph[1], 0)
-    assert np.isfinite(found.pairs["commute time"].to_numpy(float)).all()
+    diagnosed = drfkit.diagnose(Data(edge_index=graph[0], num_nodes=graph[1]))
+    assert (diagnosed.summary.nodes[0], len(diagnosed.depth)) == (graph[1], 0)
+    assert np.isfinite(diagnosed.pairs["commute time"].to_numpy(float)).all()
 
 
 def test_diagnose_never_reads_a_test_label():

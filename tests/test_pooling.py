@@ -1,5 +1,6 @@
 """ASAP and Graph U-Net, where torch has no MKL."""
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -7,7 +8,6 @@ from torch_geometric import nn as gnn
 
 import drfkit
 from drfkit.baselines import classifiers
-from drfkit.training.settings import GraphSettings
 
 
 class WithoutMKL(TorchDispatchMode):
@@ -31,7 +31,7 @@ def _one_thread():
 def outputs_and_gradients(name, dataset):
     torch.manual_seed(0)
     graphs = drfkit.load(dataset)
-    model = classifiers.Classifier(name, graphs, 2, GraphSettings(layers=3, hidden=8))
+    model = classifiers.Classifier(name, classifiers.Shape(3, 8, 0), np.float32([[0, 0], [1, 1]]), graphs)
     out = model(graphs.batch(range(12)))
     return out, *torch.autograd.grad(out.square().sum(), list(model.parameters()), materialize_grads=True)
 

@@ -11,7 +11,7 @@ import torch
 
 import drfkit
 from drfkit import datasets, plans
-from drfkit.baselines.networks import RegisteredBody
+from drfkit.baselines.bodies import RegisteredBody
 from drfkit.mpnndrf.neighbours import REWIRINGS
 from drfkit.plans import estimates
 from drfkit.reporting import node_classification as views

@@ -21,9 +21,9 @@ from drfkit.mpnndrf.neighbours import NEIGHBOURS, Unlabelled, neighbourhoods
 from drfkit.mpnndrf.supernet import node_classifier
 from drfkit.training import full_graph, resident
 from drfkit.training.lockstep import Streams
-from drfkit.training.mini_batch import Trainer
-from drfkit.training.settings import GraphSettings
 from drfkit.training.task import NodeTask
+
+from .reference.trainers import trainer_for
 
 pytest.importorskip("triton")
 
@@ -56,9 +56,9 @@ def test_propagate(n, width, kinds, searched):
     direction = torch.randn_like(leaves[0])
 
     def compute():
-        own = [leaf.clone().requires_grad_() for leaf in leaves]
-        out = kernels.propagate(*own, *[None] * (not searched), graphs, choice, rivals)
-        return out, *torch.autograd.grad(out, own, direction, materialize_grads=True)
+        copies = [leaf.clone().requires_grad_() for leaf in leaves]
+        out = kernels.propagate(*copies, *[None] * (not searched), graphs, choice, rivals)
+        return out, *torch.autograd.grad(out, copies, direction, materialize_grads=True)
 
     for ours, exact in both_forms(compute):
         assert exact.abs().max() > 0.01
@@ -76,12 +76,12 @@ def test_drew(kind, nu, width, training):
     x, direction = torch.randn(2, 22, width, device=DEVICE)
 
     def compute():
-        own, leaf = copy.deepcopy(model), x.clone().requires_grad_()
-        out = own(leaf, data)
+        twin, leaf = copy.deepcopy(model), x.clone().requires_grad_()
+        out = twin(leaf, data)
         return (
             out,
-            *own.buffers(),
-            *torch.autograd.grad(out, [leaf, *own.parameters()], direction, materialize_grads=True),
+            *twin.buffers(),
+            *torch.autograd.grad(out, [leaf, *twin.parameters()], direction, materialize_grads=True),
         )
 
     for ours, exact in both_forms(compute):
@@ -105,7 +105,7 @@ def test_padded_and_replayed_steps_train_as_plain_ones_do(method, task, settings
     short = {"layers": 2, "hidden": 20, "batch": 2, "train_graphs": 23 if on_gpu else 3, "epochs": 2, "lr": 1e-4}
 
     def train():
-        trainer = Trainer(method, drfkit.load(task), GraphSettings(**short | settings), 0, torch.device(DEVICE))
+        trainer = trainer_for(method, task, device=DEVICE, **short | settings)
         assert (trainer.replays is not None) == kernels.uses_triton(torch.empty(0, device=DEVICE))
         before = trainer.predict(np.arange(2))
         losses = [trainer._train_epoch(epoch) for epoch in range(1, 2 + on_gpu)]
@@ -136,11 +136,11 @@ def scene(device, fixed=None):
     return model.to(device), (task.x, graphs), task, [0, 1]
 
 
-@pytest.mark.parametrize("by_merit", [False, True])
-def test_a_resident_run_trains_and_stops_as_a_plain_one_does(by_merit):
+@pytest.mark.parametrize("with_brier", [False, True])
+def test_a_resident_run_trains_and_stops_as_a_plain_one_does(with_brier):
     fixed = [Architecture.parse(f"first_order/self_gating/sum/concat -> {fusion}") for fusion in ("gpr", "decay")]
     settings = full_graph.Training(epochs=18, patience=2, lr=0.2)
-    for ours, exact in both_forms(lambda: full_graph.fit(*scene(DEVICE, fixed), settings, by_merit=by_merit)):
+    for ours, exact in both_forms(lambda: full_graph.fit(*scene(DEVICE, fixed), settings, with_brier=with_brier)):
         assert (ours.best, len(ours.curve)) == (exact.best, len(exact.curve))
         assert len(exact.curve) < 18
         np.testing.assert_allclose(ours.curve, exact.curve, atol=1e-3)
@@ -178,14 +178,14 @@ def test_a_resident_epoch_neither_reads_from_its_device_nor_copies_to_it(monkeyp
     model, *others = scene("meta")
     model.favour_the_graph(0.5)
     with kernels.on_gpu(triton=True), pytest.raises(StopIteration):
-        full_graph.fit(model, *others, full_graph.Training(), by_merit=True)
+        full_graph.fit(model, *others, full_graph.Training(), with_brier=True)
 
 
 def test_the_device_check_measures_a_small_error_and_sees_a_large_one(monkeypatch):
     from drfkit.kernels.gpu import hop_sum
 
-    found = device_check.check(DEVICE, nodes=20, seeds=1, epochs=1, layers=2)
-    assert max(found[name]["error"] for name in ("search", "drew")) < 1e-3
+    checked = device_check.check(DEVICE, nodes=20, seeds=1, epochs=1, layers=2)
+    assert max(checked[name]["error"] for name in ("search", "drew")) < 1e-3
     monkeypatch.setattr(hop_sum, "EPS", 1.0)
     data, model = drfkit.HopShells(1)(generate(12, 0.5, features=4)), drfkit.DRew("gin", 4, 1).to(DEVICE)
     assert device_check._error(lambda: device_check._gradients(model, data.x.to(DEVICE), data)) > device_check.TOLERANCE

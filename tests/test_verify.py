@@ -1,5 +1,6 @@
 """Kept weights, `drfkit verify`, and the encodings that must be the same wherever it runs."""
 
+import dataclasses
 import json
 import shutil
 
@@ -11,9 +12,10 @@ from scipy.sparse.csgraph import shortest_path
 from typer.testing import CliRunner
 
 from drfkit import cli, datasets, plans
-from drfkit.plans import plan
+from drfkit.datasets import spectrum
+from drfkit.plans.shared.networks import lrgb_network
 from drfkit.runs import Cell, Worker, execute
-from drfkit.training import spectrum
+from drfkit.runs.experiment import Experiment
 
 GRAPHS = {
     "ring": nx.cycle_graph(30),  # eigenvalues in pairs, one of which the cut at ten splits
@@ -50,7 +52,8 @@ def test_the_spectrum_is_right_and_does_not_depend_on_the_solver(name, hops, nor
 
 
 def test_only_models_that_read_a_spectrum_depend_on_its_revision():
-    reads = {pe: "spectrum" in Cell("gcn", "peptides-func", {"pe": pe}).revisions for pe in ("none", "rwse", "lappe")}
+    cells = {pe: Cell(lrgb_network, "gcn", "peptides-func", {"pe": pe}) for pe in ("none", "rwse", "lappe")}
+    reads = {pe: "spectrum" in cell.revisions for pe, cell in cells.items()}
     assert reads == {"none": False, "rwse": False, "lappe": True}
 
 
@@ -68,20 +71,19 @@ def test_only_published_recipes_on_lrgb_and_qm9_keep_their_weights():
 def trained(tmp_path_factory):
     """Short runs on generated data, which stand where the published recipes would."""
     out, short = tmp_path_factory.mktemp("trained"), "epochs=1,layers=1"
-    jobs = plans.lrgb(models="drew_gcn_lappe", overrides=short).jobs
-    jobs += plans.qm9(models="drew_gin_nu1", targets="mu", overrides=short).jobs
-    execute([job._replace(keeps_weights=True) for job in jobs], Worker(out))
-    return out, jobs
+    lrgb = plans.lrgb(profile="demo", models="drew_gcn_lappe", overrides=short)
+    qm9 = plans.qm9(profile="demo", models="drew_gin_nu1", targets="mu", overrides=short)
+    execute([job._replace(keeps_weights=True) for job in lrgb.jobs + qm9.jobs], Worker(out))
+    return out, [dataclasses.replace(each, keeps_weights=True) for each in lrgb.entries + qm9.entries if each.selected]
 
 
 @pytest.fixture
 def verify(trained, tmp_path, monkeypatch):
-    out, jobs = trained
+    out, entries = trained
     shutil.copytree(out, tmp_path, dirs_exist_ok=True)
 
-    def command(*notebooks, jobs=jobs):
-        kept = {repr(job.cell): job for job in jobs}
-        monkeypatch.setattr(plan, "jobs_that_keep_weights", lambda name: kept if name == "lrgb" else {})
+    def command(*notebooks, entries=entries):
+        monkeypatch.setattr(Experiment, "entries", lambda self, profile: entries if self.name == "lrgb" else [])
         return CliRunner().invoke(cli.app, ["verify", *notebooks, "--out", str(tmp_path)])
 
     return command
@@ -109,7 +111,7 @@ def test_a_fault_is_named_and_the_exit_status_is_1(fault, verify, trained, tmp_p
     else:
         monkeypatch.setenv("DRFKIT_DATA", str(tmp_path / "empty"))
         monkeypatch.setitem(datasets.CATALOGUE, "demo_multilabel", datasets.CATALOGUE["peptides-func"])
-    done = verify(jobs=trained[1][:2])
+    done = verify(entries=trained[1][:2])
     assert done.exit_code == 1
     assert {"score": f"recorded {record['scores']['ap']:.5g}", "data": "No data for"}.get(fault, fault) in done.output
     assert "1 of 2 runs could not be verified" in done.output

@@ -3,22 +3,27 @@
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch_geometric import nn as gnn
 from torch_geometric.data import Data
 
-from .. import kernels
+from .. import checks, kernels
 from ..datasets import GraphSet
+from ..datasets.prepare import prepare
 from ..layers.graph_inputs import Inputs, Readout, Scores
 from ..layers.graph_parts import LAPPE_WIDTH, LapPE
-from ..training.settings import GraphSettings
-from .networks import RegisteredBody
-from .nodes import MODELS
+from ..training.full_graph import Fit
+from ..training.graph_task import GraphTask, GraphTraining
+from . import transformers
+from .bodies import RegisteredBody
+from .message_passing import Slot
 from .pooling import ASAPooling, GraphUNet
-from .transformers import Transformer
+from .registry import MODELS
 
 RATIO = 0.5  # of the nodes that a pooling layer keeps
 
@@ -27,13 +32,19 @@ def _training_sizes(graphs: GraphSet) -> Tensor:
     return graphs.tensors["nodes"].diff()[graphs.splits["train"]].float()
 
 
+class Shape(NamedTuple):
+    layers: int
+    hidden: int
+    dropout: float
+
+
 class Body(nn.Module):
     pools = False
 
-    def __init__(self, inputs: Inputs, settings: GraphSettings) -> None:
+    def __init__(self, inputs: Inputs, shape: Shape) -> None:
         super().__init__()
-        self.inputs, self.width = inputs, settings.hidden
-        self.sizes = [inputs.width, *[settings.hidden] * (settings.layers - 1)]  # what each layer reads
+        self.inputs, self.width = inputs, shape.hidden
+        self.sizes = [inputs.width, *[shape.hidden] * (shape.layers - 1)]  # what each layer reads
 
 
 class Stack(Body):
@@ -43,11 +54,11 @@ class Stack(Body):
         self,
         conv: Callable[..., nn.Module],
         inputs: Inputs,
-        settings: GraphSettings,
+        shape: Shape,
         graphs: GraphSet,
         jumping: bool = False,
     ) -> None:
-        super().__init__(inputs, settings)
+        super().__init__(inputs, shape)
         self.convs = nn.ModuleList(conv(size, self.width, inputs, graphs) for size in self.sizes)
         self.norms = nn.ModuleList(gnn.BatchNorm(self.width, allow_single_element=True) for _ in self.sizes)
         self.shown = len(self.sizes) if jumping else 1
@@ -91,10 +102,11 @@ CONVS: dict[str, Callable[..., nn.Module]] = {
 class SAN(Body):
     """The LRGB tables' SAN, whose input ends in its Transformer encoding of the Laplacian's spectrum."""
 
-    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
-        super().__init__(inputs, settings)
+    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
+        super().__init__(inputs, shape)
         self.nodes, self.spectrum = nn.Linear(inputs.width, self.width - LAPPE_WIDTH), LapPE(transformer=True)
-        self.edges, self.layers = nn.Linear(inputs.edge_width or 1, self.width), Transformer(settings, "san")
+        self.edges = nn.Linear(inputs.edge_width or 1, self.width)
+        self.layers = transformers.SAN(Slot(shape.hidden), layers=shape.layers, dropout=shape.dropout)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         e = self.inputs.of_edges(batch) if self.inputs.edges else x.new_ones(batch.num_edges, 1)
@@ -109,9 +121,9 @@ class DGCNN(Body):
 
     pools = True
 
-    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
-        super().__init__(inputs, settings)
-        k, channels = max(10, int(_training_sizes(graphs).quantile(0.4))), settings.layers * self.width + 1
+    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
+        super().__init__(inputs, shape)
+        k, channels = max(10, int(_training_sizes(graphs).quantile(0.4))), shape.layers * self.width + 1
         self.convs = nn.ModuleList(
             [*(gnn.GCNConv(size, self.width) for size in self.sizes), gnn.GCNConv(self.width, 1)]
         )
@@ -132,8 +144,8 @@ class Hierarchy(Body):
 
     pools = True
 
-    def __init__(self, kind: str, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
-        super().__init__(inputs, settings)
+    def __init__(self, kind: str, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
+        super().__init__(inputs, shape)
         pool = ASAPooling if kind == "asap" else functools.partial(gnn.SAGPooling, GNN=gnn.GCNConv)
         self.convs = nn.ModuleList(gnn.GCNConv(size, self.width) for size in self.sizes)
         self.poolings = nn.ModuleList(pool(self.width, RATIO) for _ in self.sizes)
@@ -148,9 +160,9 @@ class Hierarchy(Body):
 
 
 class UNet(Body):
-    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
-        super().__init__(inputs, settings)
-        self.net = GraphUNet(inputs.width, self.width, self.width, max(1, settings.layers - 1), RATIO)
+    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
+        super().__init__(inputs, shape)
+        self.net = GraphUNet(inputs.width, self.width, self.width, max(1, shape.layers - 1), RATIO)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         return self.net(x, batch.edge_index, batch.batch)
@@ -161,7 +173,7 @@ def soft_pool(h: Tensor, s: Tensor, batch: Data) -> tuple[Tensor, Tensor, Tensor
     u, v = batch.edge_index
     reached = torch.zeros_like(s).index_add(0, v, s.index_select(0, u))
     each = zip(s.split(sizes := batch.ptr.diff().tolist()), torch.cat([h, reached, s], 1).split(sizes), strict=True)
-    products = torch.stack([own.T @ others for own, others in each])
+    products = torch.stack([shares.T @ others for shares, others in each])
     pooled, a, overlap = products.split([h.size(1), s.size(1), s.size(1)], dim=2)
     edges = batch.batch[v].bincount(minlength=len(sizes))
     return pooled, a, (edges - 2 * a.diagonal(0, 1, 2).sum(1) + overlap.square().sum((1, 2))).clamp(min=1e-6).sqrt()
@@ -175,10 +187,10 @@ class DiffPool(Body):
 
     pools = True
 
-    def __init__(self, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
-        super().__init__(inputs, settings)
+    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
+        super().__init__(inputs, shape)
         d, clusters = self.width, max(2, round(_training_sizes(graphs).mean().item() / 4))
-        self.embed, self.assign = Stack(CONVS["sage"], inputs, settings, graphs), gnn.SAGEConv(d, clusters)
+        self.embed, self.assign = Stack(CONVS["sage"], inputs, shape, graphs), gnn.SAGEConv(d, clusters)
         self.coarse = nn.ModuleList(gnn.DenseSAGEConv(d, d, normalize=True) for _ in range(2))
         self.width *= 2
 
@@ -193,9 +205,10 @@ class DiffPool(Body):
 
 
 class Registered(Body):
-    def __init__(self, name: str, inputs: Inputs, settings: GraphSettings, graphs: GraphSet) -> None:
-        super().__init__(inputs, settings)
-        self.first, self.rest = nn.Linear(inputs.width, self.width), RegisteredBody(settings, name)
+    def __init__(self, name: str, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
+        super().__init__(inputs, shape)
+        self.first = nn.Linear(inputs.width, self.width)
+        self.rest = RegisteredBody(name, Slot(shape.hidden), dropout=shape.dropout)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         return self.rest(self.first(x), None, batch)
@@ -214,15 +227,19 @@ CLASSIFIERS: dict[str, Callable[..., Body]] = {
 
 
 class Classifier(nn.Module):
-    """One of `CLASSIFIERS`, or a registered model, with the inputs and the readout that the search has."""
+    """One of `CLASSIFIERS`, or a registered model, with the inputs and the readout that the search has.
+
+    `scaling` is each output's [centre, spread], so that a regression starts at its targets' scale.
+    """
 
     hops = 0
 
-    def __init__(self, name: str, graphs: GraphSet, outputs: int, settings: GraphSettings) -> None:
+    def __init__(self, name: str, shape: Shape, scaling: np.ndarray, graphs: GraphSet) -> None:
         super().__init__()
         body: Any = functools.partial(Registered, name) if name in MODELS.added else CLASSIFIERS[name]
-        self.body = body(Inputs.of(graphs), settings, graphs)
-        self.head = (Scores if self.body.pools else Readout)(self.body.width, outputs, settings)
+        self.body, self.scaling = body(Inputs.of(graphs), shape, graphs), nn.Buffer(torch.from_numpy(scaling))
+        head = Scores if self.body.pools else Readout
+        self.head = head(self.body.width, scaling.shape[1], shape.hidden, shape.dropout)
 
     @property
     def penalty(self) -> Tensor | float:
@@ -232,4 +249,14 @@ class Classifier(nn.Module):
         with warnings.catch_warnings():  # PyG's pooling layers use sparse tensors, which torch remarks on
             warnings.filterwarnings("ignore", "Sparse (invariant|CSR)")
             h = self.body(self.body.inputs(batch), batch)
-        return self.head(h) if self.body.pools else self.head(h, batch)
+        centre, spread = self.scaling
+        return (self.head(h) if self.body.pools else self.head(h, batch)) * spread + centre
+
+
+def fit_classifier(
+    name: str, task: GraphTask, seed: int, training: GraphTraining, layers: int, checkpoint: Path | None = None
+) -> Fit:
+    shape = Shape(checks.whole("layers", layers), training.hidden, training.dropout)
+    build = functools.partial(Classifier, name, shape, task.target_scaling(seed))
+    encode = functools.partial(prepare, pe="lappe_transformer" if name == "san" else "none")
+    return task.fit(build, seed, training, checkpoint=checkpoint, prepare=encode)

@@ -62,8 +62,8 @@ class DepthModel(nn.Module):
         for weight, bias in zip(self.weights, self.biases, strict=True):
             z = F.linear(states[-1], weight)  # before the mean, with which it commutes, so that x stays sparse
             if self.kind == "sage":
-                own, sent = z.chunk(2, dim=1)
-                z = own + self._spread(sent, shells) / degree
+                kept, sent = z.chunk(2, dim=1)
+                z = kept + self._spread(sent, shells) / degree
             z = (self._spread(z, shells) if self.kind == "gcn" else z) + bias
             states.append(F.dropout(z.relu(), self.dropout, self.training))
         if self.head is None:

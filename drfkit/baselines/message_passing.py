@@ -1,8 +1,10 @@
 """The message-passing baselines of the LRGB tables.
 
 A body maps (h, e, batch) to new node states, where e is the embedded edge features or None. `hops` says how many
-shells the batch must carry, and `uses_edges` whether e is wanted.
+shells the batch must carry, and `uses_edges` whether e is wanted. Its settings are its keyword-only parameters.
 """
+
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,24 +16,30 @@ from .. import kernels
 from ..drew.layers import Activation, HopSum
 from ..drew.shells import shells_of
 from ..layers.dropout import WideDropout
-from ..training.settings import GraphSettings
+from ..settings import Count, Flag, Share
+
+
+class Slot(NamedTuple):
+    """What a network tells its body."""
+
+    hidden: int
+    edge_features: bool = False  # whether there are any; rewired edges have none
+    activation: Activation | None = None  # in place of ReLU, in GCN and DRew
 
 
 class Body(nn.Module):
-    hops, uses_edges, widening = 0, False, 1
+    hops, uses_edges, widening, can_stay = 0, False, 1, False
 
 
 class GCN(Body):
     """H ← N(ReLU(BN(Â H W))). With `residual`, H is added each time and one N ends the stack."""
 
-    hops = 1
+    hops, can_stay = 1, True
 
-    def __init__(self, settings: GraphSettings, activation: Activation | None = None) -> None:
+    def __init__(self, slot: Slot, *, layers: Count = 5, residual: Flag = False) -> None:
         super().__init__()
-        self.residual, self.activation = settings.residual, activation
-        self.layers = nn.ModuleList(
-            HopSum(settings.hidden, settings.hidden, [1], gcn=True) for _ in range(settings.layers)
-        )
+        self.residual, self.activation = residual, slot.activation
+        self.layers = nn.ModuleList(HopSum(slot.hidden, slot.hidden, [1], gcn=True) for _ in range(layers))
 
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         shells = shells_of(batch, 1, len(h))
@@ -48,15 +56,12 @@ def _glorot(*shape: int) -> nn.Parameter:
 class TunedGCN(Body):
     """H ← H + dropout(GELU(Â H W + b))."""
 
-    hops = 1
+    hops, can_stay = 1, True
 
-    def __init__(self, settings: GraphSettings) -> None:
+    def __init__(self, slot: Slot, *, layers: Count = 5, dropout: Share = 0.0) -> None:
         super().__init__()
-        self.weight = _glorot(settings.layers, settings.hidden, settings.hidden)
-        self.bias, self.dropout = (
-            nn.Parameter(torch.zeros(settings.layers, settings.hidden)),
-            WideDropout(settings.dropout),
-        )
+        self.weight = _glorot(layers, slot.hidden, slot.hidden)
+        self.bias, self.dropout = nn.Parameter(torch.zeros(layers, slot.hidden)), WideDropout(dropout)
 
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         shells = shells_of(batch, 1, len(h))
@@ -75,15 +80,15 @@ class GINE(Body):
 
     uses_edges = True
 
-    def __init__(self, settings: GraphSettings) -> None:
+    def __init__(self, slot: Slot, *, layers: Count = 5, dropout: Share = 0.0, tuned: Flag = False) -> None:
         super().__init__()
-        d, p, tuned = settings.hidden, settings.dropout, settings.tuned
+        d, p = slot.hidden, dropout
 
         def mlp() -> nn.Module:
             inner, outer = (nn.GELU(), nn.Identity()) if tuned else (nn.ReLU(), nn.ReLU())
             return nn.Sequential(nn.Linear(d, d), inner, nn.Dropout(p), nn.Linear(d, d), outer, nn.Dropout(p))
 
-        self.layers = nn.ModuleList(GINEConv(mlp()) for _ in range(settings.layers))
+        self.layers = nn.ModuleList(GINEConv(mlp()) for _ in range(layers))
 
     def forward(self, h: Tensor, e: Tensor, batch: Data) -> Tensor:
         for layer in self.layers:
@@ -97,29 +102,28 @@ class GatedConv(nn.Module):
     The gates are g = sigmoid(ê), with ê = D h_v + E h_u + C e.
     """
 
-    def __init__(self, settings: GraphSettings, edges: bool = True) -> None:
+    def __init__(self, d: int, dropout: float, tuned: bool, edges: bool = True) -> None:
         super().__init__()
-        d = settings.hidden
         self.nodes, self.node_norm = nn.Linear(d, 4 * d), nn.BatchNorm1d(d)
         self.C, self.edge_norm = nn.Linear(d, d) if edges else None, nn.BatchNorm1d(d) if edges else None
-        self.act = nn.Sequential(nn.GELU() if settings.tuned else nn.ReLU(), nn.Dropout(settings.dropout))
+        self.act = nn.Sequential(nn.GELU() if tuned else nn.ReLU(), nn.Dropout(dropout))
 
     def forward(self, h: Tensor, e: Tensor | None, edge_index: Tensor) -> tuple[Tensor, Tensor | None]:
-        (u, v), (own, value, at_v, at_u) = edge_index, self.nodes(h).chunk(4, dim=1)
+        (u, v), (kept, value, at_v, at_u) = edge_index, self.nodes(h).chunk(4, dim=1)
         logits = at_v.index_select(0, v) + at_u.index_select(0, u)
         if e is not None and self.C and self.edge_norm:
             logits = logits + self.C(e)
             e = e + self.act(self.edge_norm(logits))
         gates, zeros = logits.sigmoid(), torch.zeros_like(h)
         mean = zeros.index_add(0, v, gates * value.index_select(0, u)) / (zeros.index_add(0, v, gates) + 1e-6)
-        return h + self.act(self.node_norm(own + mean)), e
+        return h + self.act(self.node_norm(kept + mean)), e
 
 
 class GatedGCN(Body):
-    def __init__(self, settings: GraphSettings) -> None:
+    def __init__(self, slot: Slot, *, layers: Count = 5, dropout: Share = 0.0, tuned: Flag = False) -> None:
         super().__init__()
-        self.uses_edges = not settings.diffusion_degree  # DIGL's edges have no features
-        self.layers = nn.ModuleList(GatedConv(settings, self.uses_edges) for _ in range(settings.layers))
+        self.uses_edges = slot.edge_features
+        self.layers = nn.ModuleList(GatedConv(slot.hidden, dropout, tuned, self.uses_edges) for _ in range(layers))
 
     def forward(self, h: Tensor, e: Tensor | None, batch: Data) -> Tensor:
         for layer in self.layers:
@@ -132,13 +136,13 @@ class MixHop(Body):
 
     hops = 1
 
-    def __init__(self, settings: GraphSettings) -> None:
+    def __init__(self, slot: Slot, *, layers: Count = 5, powers: Count = 3) -> None:
         super().__init__()
-        d, self.widening = settings.hidden, settings.powers
+        d, self.widening = slot.hidden, powers
         wide = d * self.widening
-        self.weights = nn.ParameterList(_glorot(self.widening, wide if t else d, d) for t in range(settings.layers))
-        self.bias = nn.Parameter(torch.zeros(settings.layers, wide))
-        self.norms = nn.ModuleList(nn.BatchNorm1d(wide) for _ in range(settings.layers))
+        self.weights = nn.ParameterList(_glorot(self.widening, wide if t else d, d) for t in range(layers))
+        self.bias = nn.Parameter(torch.zeros(layers, wide))
+        self.norms = nn.ModuleList(nn.BatchNorm1d(wide) for _ in range(layers))
 
     def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
         shells = shells_of(batch, 1, len(h))

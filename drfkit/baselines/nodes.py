@@ -1,12 +1,11 @@
-"""The baselines of Table 4, and the way to add one.
+"""The baselines of Table 4.
 
 Where PyG has the layer, ours equals it but multiplies by W before it propagates, so that x stays sparse.
 Â is D^-1/2 (A + I) D^-1/2.
 """
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,75 +16,12 @@ from torch import Tensor, nn
 from .. import graphs
 from ..kernels import Operator
 from ..layers.dropout import Dropout
-from ..registry import Registry
+from .prepared import Prepared, with_loops
+from .registry import MODELS, register_model
 from .struc2vec import RELATIONS, multigraph, rings
 
-Factory = Callable[..., nn.Module]
-
-WEIGHT_DECAYS, RATES = (5e-4, 1e-5), (0.01, 0.05)
 STEPS = 10  # of APPNP and GPRGNN
 HEADS = 8  # of GAT's first layer
-
-
-class Model(NamedTuple):
-    factory: Factory
-    tuning: dict[str, list[Any]]
-
-    def build(self, inputs: int, outputs: int, settings: Mapping[str, Any]) -> nn.Module:
-        """The factory gets those of `hidden`, `dropout` and its tuned settings that it has a parameter for."""
-        offered = {name: values[0] for name, values in self.tuning.items()} | dict(settings)
-        wanted = inspect.signature(self.factory).parameters.keys() & {"hidden", "dropout", *self.tuning}
-        return self.factory(inputs, outputs, **{name: offered[name] for name in wanted - {"lr", "weight_decay"}})
-
-
-MODELS: Registry[Model] = Registry("model")
-
-
-def register_model(name: str, **tuning: Sequence[Any]) -> Callable[[Factory], Factory]:
-    """Decorate a function or class that takes (features, classes) and gives a module.
-
-    The module maps (x, edge_index) to class scores [n, classes]. If the function also has a parameter named
-    `hidden` or `dropout`, it receives that setting. On sets of graphs it stands between the shared encoder and head,
-    and both sizes are the hidden width.
-
-    Table 4 tries two weight decays with each combination of `tuning`, which lists values for the function's own
-    parameters or for training settings. By default that is two learning rates.
-    """
-    for setting, values in tuning.items():
-        if not isinstance(values, list | tuple) or not values:
-            raise ValueError(f"{setting} must list the values to try, as in {setting}=(1, 2), not {values!r}.")
-    grid = {"weight_decay": WEIGHT_DECAYS, **(tuning or {"lr": RATES})}
-    return MODELS.register(name, lambda factory: Model(factory, {key: list(own) for key, own in grid.items()}))
-
-
-def _with_loops(edge_index: Tensor, n: int) -> sp.csr_array:
-    return graphs.adjacency(edge_index, n).maximum(sp.eye_array(n)).tocsr()
-
-
-class Prepared(nn.Module):
-    """A model that is called with (x, `prepare(edge_index, n)`), so that a graph is normalised once.
-
-    `stem` is all that comes before the first dropout. An evaluation and the next training step share it.
-    """
-
-    undecayed: tuple[str, ...] = ()  # parameters without weight decay
-
-    @staticmethod
-    def prepare(edge_index: Tensor, n: int) -> Any:
-        return Operator(graphs.normalised(_with_loops(edge_index, n)), edge_index.device)
-
-    def stem(self, x: Tensor, graph: Any) -> Any:
-        raise NotImplementedError
-
-    def finish(self, stem: Any, graph: Any) -> Tensor:
-        return stem
-
-    def forward(self, x: Tensor, graph: Any) -> Tensor:
-        return self.finish(self.stem(x, graph), graph)
-
-    def penalty(self, y: Tensor) -> Tensor | None:
-        """A loss of the last forward pass to add to the cross entropy. y is negative but at the training nodes."""
-        return None
 
 
 def _glorot(inputs: int, outputs: int, parts: int = 1) -> nn.Linear:
@@ -180,7 +116,7 @@ class GAT(Prepared):
 
     @staticmethod
     def prepare(edge_index: Tensor, n: int) -> list[Operator]:
-        return [_blocks([_with_loops(edge_index, n)] * heads, edge_index.device) for heads in (HEADS, 1)]
+        return [_blocks([with_loops(edge_index, n)] * heads, edge_index.device) for heads in (HEADS, 1)]
 
     def stem(self, x: Tensor, graph: list[Operator]) -> Tensor:
         return self.first.linear(x)
@@ -222,7 +158,7 @@ class GBK(SAGE):
         at_v, at_u = gate(h).unbind(1)
         logits = F.leaky_relu(at_v.index_select(0, mean.receiver) + at_u.index_select(0, mean.source), 0.2)
         gated = mean.values * logits.sigmoid()
-        return layer(h, lambda _, own, like, unlike: own + mean(unlike) + mean(like - unlike, gated), None), logits
+        return layer(h, lambda _, kept, like, unlike: kept + mean(unlike) + mean(like - unlike, gated), None), logits
 
     def stem(self, x: Tensor, graph: Operator) -> tuple[Tensor, Tensor]:
         return self._layer(self.first, self.gates[0], x, graph)
@@ -301,13 +237,13 @@ class _RelationalLayer(_Layer):
         super().__init__(inputs, outputs, parts=1 + RELATIONS)
         self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(RELATIONS, 2 * outputs)).view(-1, outputs, 2))
 
-    def attend(self, graph: Operator, own: Tensor, *parts: Tensor) -> Tensor:
-        return own + _attended(torch.stack(parts), self.attention, graph, graph.values).sum(0)
+    def attend(self, graph: Operator, kept: Tensor, *parts: Tensor) -> Tensor:
+        return kept + _attended(torch.stack(parts), self.attention, graph, graph.values).sum(0)
 
 
 @register_model("wrgat")
 class WRGAT(Prepared):
-    """WRGAT (Suresh et al., KDD 2021): h_v W_0 + Σ_r Σ_u w_r(u, v) α_r(u, v) h_u W_r over `structure.multigraph`.
+    """WRGAT (Suresh et al., KDD 2021): h_v W_0 + Σ_r Σ_u w_r(u, v) α_r(u, v) h_u W_r over `struc2vec.multigraph`.
 
     α_r is GAT's attention within relation r.
     """

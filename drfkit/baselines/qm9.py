@@ -1,4 +1,7 @@
-"""The five models of the QM9 table."""
+"""The five models of the QM9 table. `bond_types=False` restores the released ones, which ignore the types."""
+
+import functools
+from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,19 +15,30 @@ from ..datasets.qm9 import BOND_TYPES
 from ..drew.layers import HopSum
 from ..drew.model import DRew
 from ..layers.dropout import WideDropout
-from ..training.settings import GraphSettings
+from ..settings import Count, CountOrOff, Delay, Flag, Share
 
 
 class HopNetwork(nn.Module):
     """DRew-GIN or SPN: two rounds of (Linear, BN, ReLU), the layers, then ŷ = Σ_t Linear_t(mean of H^t)."""
 
-    def __init__(self, kind: str, features: int, outputs: int, settings: GraphSettings) -> None:
+    def __init__(
+        self,
+        kind: str,
+        features: int,
+        outputs: int,
+        *,
+        hidden: Count = 128,
+        layers: Count = 5,
+        nu: Delay = 1,
+        max_hops: CountOrOff = 0,
+        bond_types: Flag = True,
+    ) -> None:
         super().__init__()
-        d, types, hops = settings.hidden, BOND_TYPES if settings.bond_types else 1, settings.max_hops or None
+        d, types, hops = hidden, BOND_TYPES if bond_types else 1, max_hops or None
         self.encoder = nn.ModuleList([HopSum(features, d, [0], gcn=False), HopSum(d, d, [0], gcn=False)])
-        self.drew = DRew(kind, d, settings.layers, settings.nu, max_hops=hops, static=kind == "spn", edge_types=types)
-        self.heads = nn.ModuleList(nn.Linear(d, outputs) for _ in range(settings.layers + 1))
-        self.hops = max(self.drew.hops)
+        self.drew = DRew(kind, d, layers, nu, max_hops=hops, static=kind == "spn", edge_types=types)
+        self.heads = nn.ModuleList(nn.Linear(d, outputs) for _ in range(layers + 1))
+        self.hops, self.can_stay = max(self.drew.hops), not bond_types
 
     def forward(self, batch: Data) -> Tensor:
         h, shells = batch.x, getattr(batch, "shells", None)  # they say which rows are padding
@@ -106,11 +120,21 @@ class FullyAdjacentNetwork(nn.Module):
 
     hops = 0
 
-    def __init__(self, gin: bool, features: int, outputs: int, settings: GraphSettings) -> None:
+    def __init__(
+        self,
+        gin: bool,
+        features: int,
+        outputs: int,
+        *,
+        hidden: Count = 128,
+        layers: Count = 5,
+        dropout: Share = 0.0,
+        bond_types: Flag = True,
+    ) -> None:
         super().__init__()
-        d, self.types = settings.hidden, BOND_TYPES if settings.bond_types else 1
-        self.encoder, self.dense, self.dropout = _glorot(features, d), _glorot(d, d), WideDropout(settings.dropout)
-        counts = [1 + self.types] * (settings.layers - 1) + [1]
+        d, self.types = hidden, BOND_TYPES if bond_types else 1
+        self.encoder, self.dense, self.dropout = _glorot(features, d), _glorot(d, d), WideDropout(dropout)
+        counts = [1 + self.types] * (layers - 1) + [1]
         self.layers = nn.ModuleList(RelationalLayer(gin, d, count) for count in counts)
         self.gate, self.value = _glorot(d + features, outputs, bias=True), _glorot(d, outputs, bias=True)
 
@@ -129,3 +153,11 @@ class FullyAdjacentNetwork(nn.Module):
         gate, value = (both / batch.ptr.diff()[batch.batch].unsqueeze(1)).chunk(2, dim=1)
         gated = (gate + F.linear(batch.x, on_x, self.gate.bias)).sigmoid() * (value + self.value.bias)
         return kernels.graph_sum(gated, batch.ptr, batch.batch)
+
+
+QM9_NETWORKS: dict[str, Callable[..., nn.Module]] = {
+    "rgin_fa": functools.partial(FullyAdjacentNetwork, True),
+    "rgatedgnn_fa": functools.partial(FullyAdjacentNetwork, False),
+    "spn": functools.partial(HopNetwork, "spn"),
+    "drew_gin": functools.partial(HopNetwork, "qm9_gin"),
+}

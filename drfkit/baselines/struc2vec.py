@@ -13,9 +13,9 @@ RELATIONS = 4  # the rings at 0, 1 and 2 hops, and the input graph
 
 def rings(edge_index: Tensor, n: int) -> list[sp.csr_array]:
     """The 0/1 matrices of the pairs exactly 0, 1 and 2 hops apart."""
-    own = sp.eye_array(n, format="csr")
-    within_one = graphs.adjacency(edge_index, n).maximum(own)
-    return [own, within_one - own, (within_one @ within_one).sign() - within_one]
+    itself = sp.eye_array(n, format="csr")
+    within_one = graphs.adjacency(edge_index, n).maximum(itself)
+    return [itself, within_one - itself, (within_one @ within_one).sign() - within_one]
 
 
 @serial

@@ -1,5 +1,7 @@
 """The graph Transformers of the LRGB tables. Attention stays within each graph."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,22 +9,22 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_dense_batch
 
 from ..layers.dropout import Dropout
-from ..training.settings import GraphSettings
-from .message_passing import Body, GatedConv
+from ..settings import Amount, Count, Flag, Share
+from .message_passing import Body, GatedConv, Slot
 
 
-def _check_heads(settings: GraphSettings) -> None:
-    if settings.hidden % settings.heads:
-        raise ValueError(f"hidden must be a multiple of heads, but they are {settings.hidden} and {settings.heads}.")
+def _check_heads(hidden: int, heads: int) -> None:
+    if hidden % heads:
+        raise ValueError(f"hidden must be a multiple of heads, but they are {hidden} and {heads}.")
 
 
 class FullAttention(nn.MultiheadAttention):
     """A CPU takes the graphs one by one: padding a batch of peptides to its largest makes five times the pairs."""
 
-    def __init__(self, settings: GraphSettings) -> None:
-        _check_heads(settings)
-        super().__init__(settings.hidden, settings.heads, settings.attention_dropout, batch_first=True)
-        self.drop = Dropout(settings.attention_dropout)
+    def __init__(self, hidden: int, heads: int, dropout: float) -> None:
+        _check_heads(hidden, heads)
+        super().__init__(hidden, heads, dropout, batch_first=True)
+        self.drop = Dropout(dropout)
 
     def _within(self, projected: Tensor) -> Tensor:
         query, key, value = projected.view(len(projected), 3, self.num_heads, -1).permute(1, 2, 0, 3)
@@ -32,7 +34,7 @@ class FullAttention(nn.MultiheadAttention):
     def forward(self, h: Tensor, e: Tensor | None, batch: Data) -> Tensor:  # type: ignore[override]
         if h.is_cpu:
             each = F.linear(h, self.in_proj_weight, self.in_proj_bias).split(batch.ptr.diff().tolist())
-            return self.out_proj(torch.cat([self._within(own) for own in each]))
+            return self.out_proj(torch.cat([self._within(graph) for graph in each]))
         padded, real = to_dense_batch(h, batch.batch)
         return super().forward(padded, padded, padded, key_padding_mask=~real, need_weights=False)[0][real]
 
@@ -43,10 +45,10 @@ class SANAttention(nn.Module):
     Non-edges share the vector `absent`, and count γ times as much. A node does not attend to itself.
     """
 
-    def __init__(self, settings: GraphSettings, absent: nn.Parameter) -> None:
+    def __init__(self, d: int, heads: int, gamma: float, absent: nn.Parameter) -> None:
         super().__init__()
-        _check_heads(settings)
-        d, self.heads, self.gamma, self.absent = settings.hidden, settings.heads, settings.gamma, absent
+        _check_heads(d, heads)
+        self.heads, self.gamma, self.absent = heads, gamma, absent
         self.nodes, self.out = nn.Linear(d, 5 * d, bias=False), nn.Linear(d, d)
         self.edge, self.non_edge = nn.Linear(d, d, bias=False), nn.Linear(d, d, bias=False)
 
@@ -74,11 +76,11 @@ class SANAttention(nn.Module):
 class Block(nn.Module):
     """Z = BN(H + attention(H)), plus BN(GatedGCN(H)) if `local`; then H ← BN(Z + FFN(Z))."""
 
-    def __init__(self, settings: GraphSettings, attention: nn.Module, local: bool = False) -> None:
+    def __init__(self, d: int, dropout: float, attention: nn.Module, local: GatedConv | None = None) -> None:
         super().__init__()
-        d, self.attention = settings.hidden, attention
-        self.local, self.local_norm = GatedConv(settings) if local else None, nn.BatchNorm1d(d) if local else None
-        self.feed = nn.Sequential(nn.Linear(d, 2 * d), nn.ReLU(), nn.Dropout(settings.dropout), nn.Linear(2 * d, d))
+        self.attention = attention
+        self.local, self.local_norm = local, nn.BatchNorm1d(d) if local else None
+        self.feed = nn.Sequential(nn.Linear(d, 2 * d), nn.ReLU(), nn.Dropout(dropout), nn.Linear(2 * d, d))
         self.first_norm, self.second_norm = nn.BatchNorm1d(d), nn.BatchNorm1d(d)
 
     def forward(self, h: Tensor, e: Tensor | None, batch: Data) -> tuple[Tensor, Tensor | None]:
@@ -89,18 +91,51 @@ class Block(nn.Module):
         return self.second_norm(z + self.feed(z)), e
 
 
-class Transformer(Body):
-    """`kind` is "transformer", "gps" or "san"."""
-
-    def __init__(self, settings: GraphSettings, kind: str) -> None:
+class Blocks(Body):
+    def __init__(self, slot: Slot, layers: int, block: Callable[[nn.Parameter], Block]) -> None:
         super().__init__()
-        self.uses_edges, absent = kind != "transformer", nn.Parameter(torch.randn(settings.hidden))
-        self.blocks = nn.ModuleList(
-            Block(settings, SANAttention(settings, absent) if kind == "san" else FullAttention(settings), kind == "gps")
-            for _ in range(settings.layers)
-        )
+        absent = nn.Parameter(torch.randn(slot.hidden))  # SAN's; all draw it, since the seed's later draws depend on it
+        self.blocks = nn.ModuleList(block(absent) for _ in range(layers))
 
     def forward(self, h: Tensor, e: Tensor | None, batch: Data) -> Tensor:
         for block in self.blocks:
             h, e = block(h, e, batch)
         return h
+
+
+class Transformer(Blocks):
+    def __init__(
+        self, slot: Slot, *, layers: Count = 5, heads: Count = 4, attention_dropout: Share = 0.0, dropout: Share = 0.0
+    ) -> None:
+        d = slot.hidden
+        super().__init__(slot, layers, lambda _: Block(d, dropout, FullAttention(d, heads, attention_dropout)))
+
+
+class GPS(Blocks):
+    uses_edges = True
+
+    def __init__(
+        self,
+        slot: Slot,
+        *,
+        layers: Count = 5,
+        heads: Count = 4,
+        attention_dropout: Share = 0.0,
+        dropout: Share = 0.0,
+        tuned: Flag = False,
+    ) -> None:
+        def block(_: nn.Parameter) -> Block:
+            d = slot.hidden
+            return Block(d, dropout, FullAttention(d, heads, attention_dropout), GatedConv(d, dropout, tuned))
+
+        super().__init__(slot, layers, block)
+
+
+class SAN(Blocks):
+    uses_edges = True
+
+    def __init__(
+        self, slot: Slot, *, layers: Count = 5, heads: Count = 4, gamma: Amount = 1e-6, dropout: Share = 0.0
+    ) -> None:
+        d = slot.hidden
+        super().__init__(slot, layers, lambda absent: Block(d, dropout, SANAttention(d, heads, gamma, absent)))

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from .. import checks
 from ..datasets import TRAIN
+from ..progress import counting_epochs
 from ..training.full_graph import Fit, Training, fit
 from ..training.ledgers import VAL_LOSS
 from ..training.lockstep import LockstepModel
 from ..training.seeding import seeded
 from ..training.task import NodeTask
-from .nodes import MODELS, Prepared
+from .prepared import Prepared
+from .registry import MODELS
 
 
 class Single(LockstepModel):
@@ -91,5 +93,6 @@ def tune_baseline(
     """The best trial on this seed's own validation nodes. Another seed's would be among this one's test nodes."""
     grid = trials(MODELS[name].tuning if tuning is None else tuning)
     fits = ((fit_baseline(name, task, seed, settings, **trial), trial) for trial in grid)
-    best, trial = max(fits, key=lambda pair: pair[0].rank)
+    with counting_epochs(f"Tuning {name}"):
+        best, trial = max(fits, key=lambda pair: pair[0].rank)
     return finite(best), trial

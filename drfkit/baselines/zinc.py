@@ -1,19 +1,21 @@
 """The models of synthetic ZINC. The slides name them only, so the residuals and the lack of a norm are our choice."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from .. import kernels
-from ..drew.model import DRew
+from ..datasets import GraphSet
 from ..drew.shells import shells_of
 from ..kernels.lanes import LANES
 from ..kernels.residual_stack import MATRICES
-from ..training.settings import GraphSettings
-
-MIXING_MODELS = (*MATRICES, "drew_gcn")
+from ..settings import Count, Delay
+from .bodies import Bodies, DRewBody
+from .message_passing import Body, Slot
 
 
 def width_for(method: str, layers: int, parameters: int = 100_000) -> int:
@@ -23,22 +25,38 @@ def width_for(method: str, layers: int, parameters: int = 100_000) -> int:
     return whole if abs(whole / exact - 1) < 0.051 else round(exact)
 
 
-class MixingNetwork(nn.Module):
-    """A Linear on the one input feature, DRew-GCN or a `kernels.residual_stack`, a MAX readout and a Linear."""
+class ResidualStack(Body):
+    """`kernels.residual_stack` of one kind."""
 
-    def __init__(self, method: str, settings: GraphSettings) -> None:
+    hops = 1
+
+    def __init__(self, kind: str, slot: Slot, *, layers: Count = 5) -> None:
         super().__init__()
-        d, layers, self.method = settings.hidden, settings.layers, method
-        self.encoder, self.head = nn.Linear(1, d), nn.Linear(d, 1)
-        self.drew, self.hops = DRew("gcn", d, layers, settings.nu) if method == "drew_gcn" else None, layers
-        if not self.drew:
-            self.weight = nn.Parameter(torch.empty(layers, MATRICES[method], d, d).uniform_(-(d**-0.5), d**-0.5))
-            self.bias, self.hops = nn.Parameter(torch.zeros(layers, 1 + (method in ("gin", "gatedgcn")), d)), 1
+        d, self.kind = slot.hidden, kind
+        self.weight = nn.Parameter(torch.empty(layers, MATRICES[kind], d, d).uniform_(-(d**-0.5), d**-0.5))
+        self.bias = nn.Parameter(torch.zeros(layers, 1 + (kind in ("gin", "gatedgcn")), d))
+
+    def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
+        return kernels.residual_stack(h, self.weight, self.bias, shells_of(batch, 1, len(h)), self.kind)
+
+
+def _drew_gcn(slot: Slot, *, layers: Count = 5, nu: Delay = 1) -> Body:
+    return DRewBody("gcn", slot, layers=layers, nu=nu)
+
+
+MIXING_BODIES: Bodies = {**{kind: functools.partial(ResidualStack, kind) for kind in MATRICES}, "drew_gcn": _drew_gcn}
+
+
+class MixingNetwork(nn.Module):
+    """A Linear on the one input feature, the body, a MAX readout and a Linear."""
+
+    def __init__(self, make_body: Callable[[Slot], Body], graphs: GraphSet, *, hidden: Count = 128) -> None:
+        super().__init__()
+        features = graphs.tensors["x"].size(1)
+        encoder, head, body = nn.Linear(features, hidden), nn.Linear(hidden, 1), make_body(Slot(hidden))
+        if isinstance(body, ResidualStack):  # first among the weights, whose order settles how their norm rounds
+            self.body: Body = body
+        self.encoder, self.head, self.body, self.hops = encoder, head, body, body.hops
 
     def forward(self, batch: Data) -> Tensor:
-        h = self.encoder(batch.x)
-        if self.drew:
-            h = self.drew(h, batch)
-        else:
-            h = kernels.residual_stack(h, self.weight, self.bias, shells_of(batch, 1, len(h)), self.method)
-        return self.head(kernels.graph_max(h, batch.ptr))
+        return self.head(kernels.graph_max(self.body(self.encoder(batch.x), None, batch), batch.ptr))

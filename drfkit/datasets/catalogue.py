@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from .. import checks
 from . import classification, generated, lrgb, nodes, qm9, zinc
 from .graph_set import GraphSet
-from .source import MissingData, Recipe, Source, Tensors
+from .source import ONE_GRAPH, MissingData, Recipe, Source, Tensors
 
 ALIASES = {"d&d": "dd", "imdb-binary": "imdb-b", "imdb-multi": "imdb-m", "ogbg-molhiv": "molhiv"}
 RING_SIZES = (*range(10, 21, 2), *range(24, 41, 4), 50, 60, 70)
@@ -25,8 +25,8 @@ _EVERY: list[Source | Recipe] = [
     qm9.SOURCE,
     zinc.SOURCE,
     *(Recipe(f"ring-{size}", "class", generated.rings, {"size": size}) for size in RING_SIZES),
-    Recipe("demo_homophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.85}),
-    Recipe("demo_heterophilic", "graph", _one_graph, {"num_nodes": 300, "homophily": 0.15, "signal": 0.45}),
+    Recipe("demo_homophilic", ONE_GRAPH, _one_graph, {"num_nodes": 300, "homophily": 0.85}),
+    Recipe("demo_heterophilic", ONE_GRAPH, _one_graph, {"num_nodes": 300, "homophily": 0.15, "signal": 0.45}),
     Recipe("demo_classes", "class", generated.motifs, {"kind": "rings", "count": 120}),
     Recipe("demo_featureless", "class", generated.motifs, {"kind": "communities", "count": 120}),
     *(
@@ -73,6 +73,6 @@ def load(name: str) -> Data | GraphSet:
     """
     source = CATALOGUE[checks.known("data set", canonical(name), CATALOGUE)]
     tensors = source.tensors()
-    if source.task == "graph":
+    if source.task == ONE_GRAPH:
         return nodes.as_graph(tensors)
     return GraphSet(source.name, source.task, f"{source.name} {source.fingerprint()}", tensors)

@@ -48,7 +48,7 @@ def _tu(stem: str, statistics: tuple[int, float, float], raw: Path) -> Tensors:
     """As PyG reads them by default: labels of nodes and edges become one-hot columns, and attributes are left out."""
     edges, graph, y, *labels = (_numbers(raw / file) for file in _tu_files(stem))
     edges, graph = edges - 1, graph[:, 0] - 1
-    one_hot = [np.eye(np.ptp(own) + 1, dtype=np.float16)[own[:, 0] - own.min()] for own in labels]
+    one_hot = [np.eye(np.ptp(column) + 1, dtype=np.float16)[column[:, 0] - column.min()] for column in labels]
     kept = np.unique(edges[:, 0].astype(np.int64) * len(graph) + edges[:, 1], return_index=True)[1]
     owner, nodes = graph[edges[kept, 0]], _starts(np.bincount(graph))
     tensors = _tensors(

@@ -40,8 +40,8 @@ def generate(
     v = members[(np.cumsum(sizes) - sizes)[target] + rng.integers(sizes[target])]
 
     shape, topic = (num_nodes, words), features // classes
-    own = y[:, None] * topic + rng.integers(topic, size=shape)
-    drawn = np.where(rng.random(shape) < signal, own, rng.integers(features, size=shape))
+    topical = y[:, None] * topic + rng.integers(topic, size=shape)
+    drawn = np.where(rng.random(shape) < signal, topical, rng.integers(features, size=shape))
     x = torch.zeros(num_nodes, features).scatter_(1, torch.from_numpy(drawn), 1.0)
     edge_index = graphs.undirected(torch.from_numpy(np.stack([u, v])[:, u != v]), num_nodes)
     return Data(x=x, edge_index=edge_index, y=torch.from_numpy(y))

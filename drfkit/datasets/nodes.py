@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 from .. import graphs
 from ..kernels.features import sparse_matrix
 from .pickles import unpickle
-from .source import Source, Tensors
+from .source import ONE_GRAPH, Source, Tensors
 
 GEOM_GCN = "bingzhewei/geom-gcn/1124af17444d7fd09686504ec46caa3f39f4f632"
 PLANETOID = "kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
@@ -46,7 +46,7 @@ def _source(title: str, kind: str, name: str | None, files: dict[str, str]) -> S
     arguments = (name,) if name else ()
     folder, read = "/".join((kind, *arguments, "raw")), functools.partial(_read, kind, arguments)
     addresses = {file: f"https://raw.githubusercontent.com/{place}/{file}" for file, place in files.items()}
-    return Source(title.lower(), title, "graph", folder, addresses, read)
+    return Source(title.lower(), title, ONE_GRAPH, folder, addresses, read)
 
 
 def _geom_gcn(title: str, kind: str, name: str | None) -> Source:

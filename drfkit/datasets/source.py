@@ -15,6 +15,8 @@ from .download import checksums, download, is_published, stamp
 
 Tensors = dict[str, Tensor]
 
+ONE_GRAPH = "nodes_of_one_graph"  # the task of a source that is not a set
+
 
 class MissingData(FileNotFoundError, ValueError):
     """A data set's raw files are not in `DRFKIT_DATA`."""
@@ -27,7 +29,7 @@ def _hash_files(*stamped: tuple[str, int, int, int]) -> str:
 
 @dataclass(frozen=True)
 class Source:
-    """Raw files, and the function that reads them. `task` is "graph" for one graph, else that of a `GraphSet`."""
+    """Raw files, and the function that reads them. `task` is `ONE_GRAPH`, or that of a `GraphSet`."""
 
     name: str
     title: str

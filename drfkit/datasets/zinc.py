@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..metrics import TANH_MIXING as TANH_MIXING
 from .graph_set import PARTS, check_statistics, flatten
 from .pickles import unpickle
 from .source import Source, Tensors
@@ -13,7 +14,6 @@ STATISTICS = ((12000,), 23.16, 49.83)
 
 # y = f(x_u + x_v), with both drawn from (0, high).
 FUNCTIONS = {"tanh": (np.tanh, 1.0), "exp": (np.exp, 1.0), "exp_wide": (np.exp, 1.5)}
-TANH_MIXING = 4 / 27**0.5  # sup |tanh″|
 
 
 def additive_error(name: str, grid: int = 400) -> float:

@@ -120,13 +120,13 @@ class GatedLayer(nn.Module):
         self.U, self.B, self.D, self.E = (nn.Linear(channels, channels) for _ in range(4))
 
     def forward(self, h: Tensor, sources: Sequence[Tensor], shells: Shells, activation: Activation | None) -> Tensor:
-        own = kernels.hop_linear(h, self.D.weight.T, None, 0, False) + (self.D.bias + self.E.bias)
+        receiving = kernels.hop_linear(h, self.D.weight.T, None, 0, False) + (self.D.bias + self.E.bias)
         out = kernels.hop_linear(h, self.U.weight.T, None, 0, False) + self.U.bias
         weight = torch.cat([self.E.weight, self.B.weight]).T
         # Hops that read one state share its projection.
         hops = [list(ks) for _, ks in itertools.groupby(range(1, len(sources) + 1), lambda k: id(sources[k - 1]))]
         sents = (kernels.hop_linear(sources[ks[0] - 1], weight, None, 0, False).view(len(h), 2, -1) for ks in hops)
-        out = out.add(kernels.gated_means(own, self.B.bias, shells, hops, *sents), alpha=self.a)
+        out = out.add(kernels.gated_means(receiving, self.B.bias, shells, hops, *sents), alpha=self.a)
         return h + (activation or torch.relu)(self.norm(out))
 
 
@@ -174,8 +174,8 @@ class WeightedGINLayer(nn.Module):
         ):
             hops = list(group)
             far.append((self.far[which], sources[hops[0] - 1], hops))
-        own, near = (self.own, h, [0]), [(mlp, sources[0], [r]) for r, mlp in enumerate(self.near, start=1)]
+        centre, near = (self.own, h, [0]), [(mlp, sources[0], [r]) for r, mlp in enumerate(self.near, start=1)]
         if typed is shells:
-            return _sent([own, *near, *far], F.pad(alpha, (1, 0), value=1), shells, activation)
-        others = _sent([own, *far], F.pad(alpha[1:], (1, 0), value=1), shells, activation)
+            return _sent([centre, *near, *far], F.pad(alpha, (1, 0), value=1), shells, activation)
+        others = _sent([centre, *far], F.pad(alpha[1:], (1, 0), value=1), shells, activation)
         return others + _sent(near, alpha[0].expand(len(near)), typed, activation)

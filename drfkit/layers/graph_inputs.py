@@ -1,7 +1,6 @@
 """What every model on a set of graphs reads at a node, and how it turns node states into a graph's scores."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -113,10 +112,9 @@ class Norm(nn.BatchNorm1d):
 class Scores(nn.Sequential):
     """A graph's vector to its scores."""
 
-    def __init__(self, inputs: int, outputs: int, settings: Any) -> None:
-        hidden = settings.hidden
+    def __init__(self, inputs: int, outputs: int, hidden: int, dropout: float) -> None:
         super().__init__(
-            Norm(inputs), nn.Linear(inputs, hidden), nn.ReLU(), Dropout(settings.dropout), nn.Linear(hidden, outputs)
+            Norm(inputs), nn.Linear(inputs, hidden), nn.ReLU(), Dropout(dropout), nn.Linear(hidden, outputs)
         )
 
 
@@ -126,10 +124,10 @@ class Readout(nn.Module):
     asinh tames unnormalised sums, whose outliers would otherwise swamp the batch's statistics.
     """
 
-    def __init__(self, width: int, outputs: int, settings: Any) -> None:
+    def __init__(self, width: int, outputs: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.nodes = nn.Sequential(nn.Linear(width, settings.hidden), Norm(settings.hidden))
-        self.scores = Scores(3 * settings.hidden, outputs, settings)
+        self.nodes = nn.Sequential(nn.Linear(width, hidden), Norm(hidden))
+        self.scores = Scores(3 * hidden, outputs, hidden, dropout)
 
     def forward(self, h: Tensor, batch: Data) -> Tensor:
         z, sizes = self.nodes(kernels.asinh(h)).relu(), batch.ptr.diff().unsqueeze(1)

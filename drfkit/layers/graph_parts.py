@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from .. import kernels
+from ..datasets.prepare import WALK_STEPS
+from ..datasets.spectrum import FREQUENCIES
 from ..drew.layers import MOMENTUM
-from ..training.settings import GraphSettings
 
-FREQUENCIES, LAPPE_WIDTH = 10, 16
-WALK_STEPS, RWSE_WIDTH = 20, 28
+LAPPE_WIDTH, RWSE_WIDTH = 16, 28
 
 
 class Categories(nn.Module):
@@ -106,18 +106,20 @@ class Unit(nn.Module):
 class Head(nn.Module):
     """Node states to a prediction for each graph or node. For links it gives vectors, whose dot products score."""
 
-    def __init__(self, task: str, inputs: int, outputs: int, settings: GraphSettings) -> None:
+    def __init__(
+        self, task: str, inputs: int, outputs: int, width: int, depth: int, tuned: bool, dropout: float
+    ) -> None:
         super().__init__()
-        self.pooled, width = task not in ("nodes", "links"), settings.hidden
+        self.pooled = task not in ("nodes", "links")
         layers: list[nn.Module] = []
-        for _ in range(settings.head_layers - 1):
-            if settings.tuned and self.pooled:
-                layers += [nn.Dropout(settings.dropout), nn.Linear(inputs, width), nn.GELU()]
+        for _ in range(depth - 1):
+            if tuned and self.pooled:
+                layers += [nn.Dropout(dropout), nn.Linear(inputs, width), nn.GELU()]
             else:  # MixHop's first layer narrows, and has no N
                 layers += [nn.Linear(inputs, width), nn.ReLU(), Unit() if inputs == width else nn.Identity()]
             inputs = width
-        last_dropout = nn.Dropout(settings.dropout * (settings.tuned and self.pooled))
-        self.layers = nn.Sequential(*layers, last_dropout, nn.Linear(inputs, width if task == "links" else outputs))
+        last_dropout = nn.Dropout(dropout * (tuned and self.pooled))
+        self.layers = nn.Sequential(*layers, last_dropout, nn.Linear(inputs, outputs))
 
     def forward(self, h: Tensor, batch: Data) -> Tensor:
         return self.layers(kernels.graph_mean(h, batch.ptr, batch.batch) if self.pooled else h)

@@ -18,6 +18,8 @@ from .commute import commute_time
 
 Matrix = Literal["sym", "rw", "raw"]
 
+TANH_MIXING = 4 / 27**0.5  # sup |tanh″|
+
 
 def message_matrix(edge_index: Tensor, num_nodes: int, matrix: Matrix = "sym") -> sp.csr_array:
     """D^-1/2 A D^-1/2, D^-1 A or A, with edges read as undirected. No self loop is added."""

@@ -22,8 +22,8 @@ def _resistance(edge_index: Tensor, n: int, pairs: Tensor | None) -> tuple[np.nd
         together = component[:, None] == component
         # Adding a constant within each component makes L invertible, and cancels from every difference.
         green = np.linalg.inv(np.diag(degree) - a + together / n)
-        own = np.diag(green)
-        resistance = np.where(together, own[:, None] + own - (green + green.T), np.inf)
+        diagonal = np.diag(green)
+        resistance = np.where(together, diagonal[:, None] + diagonal - (green + green.T), np.inf)
         return resistance, np.bincount(component, degree)[component, None]
 
     matrix = sp.csr_array(laplacian(graphs.adjacency(edge_index, n)))

@@ -152,8 +152,8 @@ def group_influence(f: Model, x: Tensor, y: Tensor, samples: int | None = None, 
     shares, done, error = np.empty(0), 0, 0.0
     while len(nodes := order[done : min(wanted, done + AT_ONCE)]):
         influence = jacobian.influence(nodes)
-        own, whole = (influence * (labels[nodes, None] == labels)).sum(1), (influence * (labels >= 0)).sum(1)
-        shares, done = np.append(shares, own[whole != 0] / whole[whole != 0]), done + len(nodes)
+        alike, whole = (influence * (labels[nodes, None] == labels)).sum(1), (influence * (labels >= 0)).sum(1)
+        shares, done = np.append(shares, alike[whole != 0] / whole[whole != 0]), done + len(nodes)
         if len(shares) > 1:  # drawn without replacement
             error = shares.std(ddof=1) * np.sqrt((1 - done / len(order)) / len(shares))
         if samples is None and done == wanted and error >= TARGET_ERROR:

@@ -7,9 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .. import checks, metrics
-from ..datasets.zinc import TANH_MIXING
-from .bound import Matrix, message_matrix
+from .. import checks
+from .bound import TANH_MIXING, Matrix, message_matrix, mixing_bound
 
 # Each with the larger of sup |σ′| and sup |σ″|.
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], float]] = {
@@ -86,4 +85,4 @@ class SmoothMPNN(nn.Module):
     def bound(self, edge_index: Tensor, num_nodes: int) -> Tensor:
         """[n, n]: no input makes `metrics.measured_mixing` of this model larger."""
         scale = self.theta.norm().item() / (num_nodes if self.readout == "mean" else 1)
-        return scale * metrics.mixing_bound(edge_index, num_nodes, len(self.W), matrix=self.matrix, **self.constants())  # type: ignore[arg-type]
+        return scale * mixing_bound(edge_index, num_nodes, len(self.W), matrix=self.matrix, **self.constants())  # type: ignore[arg-type]

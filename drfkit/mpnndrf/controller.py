@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from .. import kernels
 from ..training.lockstep import Streams
-from .space import DIMENSIONS, Architecture, Layer, Space, candidates
+from .space import DIMENSIONS, LAYER_DIMENSIONS, Architecture, Layer, Space, candidates
 
 
 class Controller(nn.Module):
@@ -26,7 +26,7 @@ class Controller(nn.Module):
         self.streams, self.tau, self.coupled = streams, tau, space.coupled
         # Neighbour graphs are built only on demand, so they alone are numbered within the space.
         names = {dimension: candidates(dimension) for dimension in DIMENSIONS} | {"neighbours": space.neighbours}
-        decisions = [*DIMENSIONS[:4] * layers, "fusions"]
+        decisions = [*LAYER_DIMENSIONS * layers, "fusions"]
         self.options = [names[dimension] for dimension in decisions]
         self.allowed = np.zeros((max(map(len, self.options)), len(decisions)), bool)  # [J, 4K + 1]
         for i, dimension in enumerate(decisions):

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -208,9 +207,9 @@ class GraphMpnnDRF(Saveable):
         shape = {"hidden": hidden, "width": width, "dropout": dropout, "k": k}
         self.arguments = {"architecture": str(architecture), "inputs": inputs, "outputs": outputs, **shape}
         encoder = Encoder(Streams([seed]), self.inputs.width, hidden, width, dropout=0)
-        depth, own = (len(fixed.layers), [fixed]) if fixed else (layers, None)
-        self.net = Supernet(encoder, nn.Identity(), width, depth, self.space, own, tau)
-        self.readout = Readout(width, outputs, SimpleNamespace(**shape))
+        depth, members = (len(fixed.layers), [fixed]) if fixed else (layers, None)
+        self.net = Supernet(encoder, nn.Identity(), width, depth, self.space, members, tau)
+        self.readout = Readout(width, outputs, hidden, dropout)
         for norm in (module for module in self.readout.modules() if isinstance(module, Norm)):
             norm.by_batch = not fixed
         self.centre, self.spread = nn.Buffer(torch.zeros(outputs)), nn.Buffer(torch.ones(outputs))  # of a regression

@@ -116,4 +116,4 @@ def neighbourhoods(parts: Iterable[Unlabelled], names: Sequence[str], weights: C
             so_far.append(getattr(part, name))
         sizes += part.sizes
     joined = (torch.cat(edges.pop(name), dim=1) for name in names)
-    return Neighbourhoods.of(joined, {name: torch.cat(own) for name, own in needed.items()}, sizes)
+    return Neighbourhoods.of(joined, {name: torch.cat(pieces) for name, pieces in needed.items()}, sizes)

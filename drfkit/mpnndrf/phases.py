@@ -63,7 +63,7 @@ class NodePhases:
         task, streams = self.task, Streams(seeds, SEARCH if fixed is None else RETRAIN)
         shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "tau")}
         model = node_classifier(streams, task.x.size(1), task.classes(seeds[0]), layers, space, fixed, **shape)
-        if self.settings.by_merit:
+        if self.settings.uses_shortlist:
             model.favour_the_graph(self.settings.dropout)
         return model.to(task.device)
 
@@ -87,7 +87,7 @@ class NodePhases:
             seeds, fixed = [seed for seed, _ in batch], [architecture for _, architecture in batch]
             space = Space.of(vars(Space.around(fixed)) | {"neighbours": settings.space.neighbours})
             model = self._model(seeds, len(fixed[0].layers), space, fixed)
-            fits = fit(model, (task.x, self.graphs), task, seeds, settings, by_merit=settings.by_merit)
+            fits = fit(model, (task.x, self.graphs), task, seeds, settings, with_brier=settings.uses_shortlist)
             yield from zip(batch, fits, strict=True)
 
     def module(self, candidate: Candidate, result: Fit) -> MpnnDRF:
@@ -133,8 +133,11 @@ class GraphPhases:
         checkpoint = (
             self.checkpoints and self.checkpoints / f"{fingerprint(self._key, seed, architecture, supernet)}.pt"
         )
-        by_merit, graphs = self.settings.by_merit and bool(architecture), self.graphs(space.neighbours, space.weights)
-        return self.task.fit(build, seed, self.settings.for_trainer(), graphs, by_merit, checkpoint)
+        with_brier, graphs = (
+            self.settings.uses_shortlist and bool(architecture),
+            self.graphs(space.neighbours, space.weights),
+        )
+        return self.task.fit(build, seed, self.settings, graphs, with_brier, checkpoint)
 
     def one_shot(self, layers: int) -> Iterator[Candidate]:
         space, tau = self.settings.space, self.settings.tau
@@ -143,7 +146,7 @@ class GraphPhases:
             yield Candidate(seed, _likeliest(Controller(space, layers, Streams([seed]), tau), result, "net."))
 
     def retrain(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Fit]]:
-        for candidate in sorted(candidates, key=lambda own: Space.around([own.architecture]).neighbours):
+        for candidate in sorted(candidates, key=lambda each: Space.around([each.architecture]).neighbours):
             yield candidate, self._fit(*candidate, Space.around([candidate.architecture]))
 
     def module(self, candidate: Candidate, result: Fit) -> GraphMpnnDRF:

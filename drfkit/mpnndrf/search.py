@@ -11,6 +11,7 @@ from torch_geometric.data import Batch, Data
 
 from .. import checks
 from ..datasets import VAL
+from ..progress import counting_epochs
 from ..training.graph_task import GraphTask
 from ..training.task import NodeTask
 from .phases import Candidate, GraphPhases, NodePhases
@@ -79,22 +80,25 @@ def _candidates(phases: NodePhases | GraphPhases) -> dict[int, dict[Architecture
         return {seed: random_members(config.space, config.layers, seed) for seed in seeds}
     origins: dict[int, dict[Architecture, Origin]] = {seed: {} for seed in seeds}
     for depth in () if config.strategy == "standard" else config.layers:
-        for seed, found in phases.one_shot(depth):
-            origins[seed][found] = Origin.SEARCHED
-    standard = standard_members(config.space, config.layers, isinstance(config, GraphSearch)) if config.by_merit else {}
-    return {seed: own | standard for seed, own in origins.items()}
+        for seed, searched in phases.one_shot(depth):
+            origins[seed][searched] = Origin.SEARCHED
+    standard = (
+        standard_members(config.space, config.layers, isinstance(config, GraphSearch)) if config.uses_shortlist else {}
+    )
+    return {seed: origin_of | standard for seed, origin_of in origins.items()}
 
 
+@counting_epochs("Searching")
 def _search(phases: NodePhases | GraphPhases) -> SearchResult:
     task, origins = phases.task, _candidates(phases)
-    trained = dict(phases.retrain([Candidate(seed, a) for seed, own in origins.items() for a in own]))
+    trained = dict(phases.retrain([Candidate(seed, a) for seed, origin_of in origins.items() for a in origin_of]))
     chosen, tried = {}, []
-    for seed, own in origins.items():
-        fits, validated = {a: trained[Candidate(seed, a)] for a in own}, np.flatnonzero(task.parts[seed] == VAL)
-        if phases.settings.by_merit and task.metric == "accuracy":
-            best = choose(fits, own, validated, task.truth(seed)[validated])
+    for seed, origin_of in origins.items():
+        fits, validated = {a: trained[Candidate(seed, a)] for a in origin_of}, np.flatnonzero(task.parts[seed] == VAL)
+        if phases.settings.uses_shortlist and task.metric == "accuracy":
+            best = choose(fits, origin_of, validated, task.truth(seed)[validated])
         else:
             best = max(fits.items(), key=lambda item: item[1].rank)[0]
         chosen[seed] = best, fits[best]
-        tried += [(seed, str(a), str(own[a]), fit["val"], fit["val_loss"], a == best) for a, fit in fits.items()]
+        tried += [(seed, str(a), str(origin_of[a]), fit["val"], fit["val_loss"], a == best) for a, fit in fits.items()]
     return SearchResult(phases, chosen, tried)

@@ -10,7 +10,7 @@ from ..training.graph_task import GraphTraining
 from .space import Architecture, Space
 
 STRATEGIES = ("shortlist", "paper", "standard", "random")
-BY_MERIT = ("shortlist", "standard")
+WITH_SHORTLIST = ("shortlist", "standard")
 DEPTHS = (2, 4)
 
 
@@ -39,9 +39,9 @@ class Search(Training):
             self._set(architecture=named, layers=(len(named.layers),), space=Space.around([named]))
 
     @property
-    def by_merit(self) -> bool:
+    def uses_shortlist(self) -> bool:
         """Whether the shortlist's rules choose, rather than validation accuracy alone."""
-        return self.strategy in BY_MERIT
+        return self.strategy in WITH_SHORTLIST
 
     def as_dict(self) -> dict[str, Any]:
         """Keywords for `search`, in JSON's types."""

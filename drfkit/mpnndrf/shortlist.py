@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from ..training.full_graph import Fit
-from ..training.ledgers import merits
-from .space import DIMENSIONS, Architecture, Layer, Space
+from ..training.ledgers import accuracy_less_brier
+from .space import LAYER_DIMENSIONS, Architecture, Layer, Space
 
 
 class Origin(StrEnum):
@@ -58,7 +58,7 @@ def random_members(space: Space, depths: tuple[int, ...], seed: int) -> dict[Arc
 
     def member(depth: int) -> Architecture:
         return Architecture(
-            tuple(Layer(*map(draw, DIMENSIONS[:4])) for _ in range(depth)), draw("fusions"), space.coupled
+            tuple(Layer(*map(draw, LAYER_DIMENSIONS)) for _ in range(depth)), draw("fusions"), space.coupled
         )
 
     return {member(depth): Origin.RANDOM for depth in depths for _ in range(DRAWS)}
@@ -73,7 +73,7 @@ def standard_members(space: Space, depths: tuple[int, ...], of_graphs: bool = Fa
 
     members: dict[Architecture, Origin] = {}
     for layer, depth, fusion, origin in GRAPH_MEMBERS if of_graphs else MEMBERS:
-        layers = (Layer(*map(allowed, DIMENSIONS, layer)),) * depth(depths)
+        layers = (Layer(*map(allowed, LAYER_DIMENSIONS, layer)),) * depth(depths)
         coupled = space.coupled or (of_graphs and origin != Origin.PLAIN)
         members.setdefault(Architecture(layers, allowed("fusions", fusion), coupled), origin)
     return members
@@ -82,16 +82,18 @@ def standard_members(space: Space, depths: tuple[int, ...], of_graphs: bool = Fa
 def choose(
     fits: Mapping[Architecture, Fit], origins: Mapping[Architecture, Origin], nodes: np.ndarray, y: np.ndarray
 ) -> Architecture:
-    """The one with the highest mean of `merits` on the validation `nodes`, whose labels are `y`.
+    """The one with the highest mean of `accuracy_less_brier` on the validation `nodes`, whose labels are `y`.
 
     The best plain member holds its place unless it is beaten by more than one standard error, node for node. On a
     few dozen validation nodes, the best of many similar candidates is mostly the luckiest.
     """
-    merit = {name: merits(torch.from_numpy(fit.scores[None, :, nodes]), y)[0] for name, fit in fits.items()}
-    ranked = sorted(fits, key=lambda architecture: -merit[architecture].mean())
+    by_node = {
+        name: accuracy_less_brier(torch.from_numpy(fit.scores[None, :, nodes]), y)[0] for name, fit in fits.items()
+    }
+    ranked = sorted(fits, key=lambda architecture: -by_node[architecture].mean())
     holder = next((architecture for architecture in ranked if origins[architecture] == Origin.PLAIN), ranked[0])
     for rival in ranked[: ranked.index(holder)]:
-        gains = merit[rival] - merit[holder]
+        gains = by_node[rival] - by_node[holder]
         if gains.mean() > gains.std() / np.sqrt(len(gains)):
             return rival
     return holder

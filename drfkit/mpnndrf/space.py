@@ -12,13 +12,21 @@ from .fusions import FUSIONS, TABLE_3_FUSIONS
 from .neighbours import NEIGHBOURS, REWIRINGS
 
 COMBINATIONS = ("sum", "concat", "none")  # `none`, H = M, comes from the released program
-DIMENSIONS = ("neighbours", "weights", "aggregations", "combinations", "fusions")
+LAYER_DIMENSIONS = ("neighbours", "weights", "aggregations", "combinations")  # as the fields of `Layer`
+DIMENSIONS = (*LAYER_DIMENSIONS, "fusions")
+FIXED_WEIGHTS = ("non_norm", "sys_norm", "rw_norm")  # the edge weights that learn nothing
 
 
 def candidates(dimension: str) -> tuple[str, ...]:
     """Every name that a dimension may take, the user's rewirings included."""
-    every = (REWIRINGS.entries, WEIGHTS, AGGREGATIONS, COMBINATIONS, FUSIONS)
-    return tuple(every[DIMENSIONS.index(dimension)])
+    every: dict[str, Iterable[str]] = {
+        "neighbours": REWIRINGS.entries,
+        "weights": WEIGHTS,
+        "aggregations": AGGREGATIONS,
+        "combinations": COMBINATIONS,
+        "fusions": FUSIONS,
+    }
+    return tuple(every[dimension])
 
 
 def _candidate(dimension: str, name: str) -> str:
@@ -46,7 +54,7 @@ class Architecture:
     @property
     def weightless(self) -> bool:
         """Whether it has no weights beyond the encoder's."""
-        fixed = all(layer.weight in WEIGHTS[:3] and layer.combination != "concat" for layer in self.layers)
+        fixed = all(layer.weight in FIXED_WEIGHTS and layer.combination != "concat" for layer in self.layers)
         return fixed and self.fusion in ("first", "last", "mean", "decay") and not self.coupled
 
     def __str__(self) -> str:
@@ -65,7 +73,8 @@ class Architecture:
             layer = re.fullmatch(r"([^/]+)/([^/]+)/([^/]+)/\s*(\S+)(?:\s+x([1-9]\d*))?\s*", part, re.IGNORECASE)
             if not layer:
                 raise ValueError(f"{form}; {part.strip()!r} is not neighbours/weight/aggregation/combination.")
-            layers += [Layer(*map(_candidate, DIMENSIONS, layer.groups()[:4]))] * int(layer[5] or 1)
+            *names, count = layer.groups()
+            layers += [Layer(*map(_candidate, LAYER_DIMENSIONS, names))] * int(count or 1)
         return cls(tuple(layers), _candidate("fusions", whole[2]), bool(whole[3]))
 
 

@@ -52,7 +52,7 @@ class Supernet(LockstepModel):
     is the architecture fixed[r]. Without, it samples one while it trains and uses the likeliest to evaluate.
     """
 
-    state_dropout, haste = 0.0, 1.0  # see `favour_the_graph`
+    state_dropout, rate_factor = 0.0, 1.0  # see `favour_the_graph`
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Supernet(LockstepModel):
         self.streams = streams = encoder.streams
         self.encoder, self.head, self.width, self.layers = encoder, head, width, layers
         self.controller = Controller(space, layers, streams, tau, fixed)
-        weightless = [own.weightless for own in fixed] if fixed else [False] * len(streams)
+        weightless = [member.weightless for member in fixed] if fixed else [False] * len(streams)
         self.weightless: Tensor = nn.Buffer(torch.tensor(weightless), persistent=False)
         self.gate = nn.Parameter(streams.uniform(layers, 2, width, fan_in=2 * width))
         self.phi_in = nn.Parameter(streams.affine(2, 16, inputs=1))
@@ -91,7 +91,7 @@ class Supernet(LockstepModel):
         Dropout on H⁰, in the runs that have such weights, keeps neighbours useful after that. They learn five times as
         fast, without decay. And a shallow `gpr` starts near the MLP, rather than having to unlearn its smoothing.
         """
-        self.state_dropout, self.haste = min(dropout, 0.3), 5
+        self.state_dropout, self.rate_factor = min(dropout, 0.3), 5
         (gamma,) = self.fusion_weights["gpr"].parameters()
         gamma.detach().copy_(pagerank(len(gamma), self.layers + 1, beta=0.9 if self.layers <= 2 else BETA))
 
@@ -102,7 +102,7 @@ class Supernet(LockstepModel):
         return True
 
     def pace(self, name: str) -> tuple[float, float]:
-        return (1, 1) if self.haste == 1 or name.startswith("encoder") else (self.haste, 0)
+        return (1, 1) if self.rate_factor == 1 or name.startswith("encoder") else (self.rate_factor, 0)
 
     def stem(self, x: Any, graphs: Neighbourhoods) -> tuple[Any, ...]:
         return graphs, *self.encoder.stem(x)
@@ -134,9 +134,9 @@ class Supernet(LockstepModel):
     def _combinations(self, choice: np.ndarray, sample: Tensor | None) -> Sequence[Tensor]:
         """Every `comb` is a matrix on [H ‖ M ‖ 1], so mixing the matrices mixes the outputs. K of [R, C, 2C + 1]."""
         concat = self.merge.flatten(0, 1)
-        own = torch.eye(self.width, 2 * self.width + 1, device=concat.device, dtype=concat.dtype)
-        message = own.roll(self.width, dims=1)
-        matrices = {"sum": own + message, "concat": concat, "none": message}
+        state = torch.eye(self.width, 2 * self.width + 1, device=concat.device, dtype=concat.dtype)
+        message = state.roll(self.width, dims=1)
+        matrices = {"sum": state + message, "concat": concat, "none": message}
         options = torch.stack([matrices[name].expand_as(concat) for name in COMBINATIONS], dim=1)
         count = len(COMBINATIONS)
         weights = one_hot(choice[:, 3::4], count, concat) if sample is None else sample[:, :count, 3::4]

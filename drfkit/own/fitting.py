@@ -2,20 +2,16 @@
 
 import shutil
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 from torch_geometric.data import Data
 
 from ..baselines import forest
-from ..baselines.classifiers import Classifier
+from ..baselines.classifiers import fit_classifier
 from ..baselines.tuning import tune_baseline
 from ..datasets import GraphSet
-from ..mpnndrf.model import MpnnDRF
 from ..mpnndrf.result import SearchResult
 from ..plans.your_graph import MARK, OwnPlan
 from ..reporting import tables
@@ -25,8 +21,6 @@ from ..storage import write_text
 from ..training.full_graph import Training
 from ..training.graph_task import GraphTraining
 from ..training.scores import OFFERED
-from ..training.settings import GraphSettings
-from .read import read_graph
 from .schema import Schema
 
 SEARCH, CONSTANT, FOREST = "MpnnDRF search", "One answer for all", "Random forest on Morgan fingerprints"
@@ -107,17 +101,6 @@ def describe(data: Data | GraphSet) -> str:
     return f"{size}. The task: {tasks[data.schema.kind]}."
 
 
-class _InTargetUnits(Classifier):
-    """A regression's outputs start at the targets' own scale, as the search's do."""
-
-    def __init__(self, name: str, graphs: GraphSet, scaling: np.ndarray, settings: GraphSettings) -> None:
-        super().__init__(name, graphs, scaling.shape[1], settings)
-        self.scaling = torch.nn.Buffer(torch.from_numpy(scaling))
-
-    def forward(self, batch: Data) -> Tensor:
-        return super().forward(batch) * self.scaling[1] + self.scaling[0]
-
-
 def _rivals(data: Data | GraphSet, result: SearchResult) -> dict[str, Callable[[int], np.ndarray]]:
     """Each gives a seed's scores, [outputs, n]."""
     task: Any = result.task
@@ -127,13 +110,7 @@ def _rivals(data: Data | GraphSet, result: SearchResult) -> dict[str, Callable[[
     def network(name: str) -> Callable[[int], np.ndarray]:
         if isinstance(data, Data):
             return lambda seed: tune_baseline(name, task, seed, settings)[0].scores
-        return lambda seed: (
-            task.fit(
-                lambda graphs, how: _InTargetUnits(name, graphs, task.target_scaling(seed), how),
-                seed,
-                settings.for_trainer(layers=3),
-            ).scores
-        )
+        return lambda seed: fit_classifier(name, task, seed, settings, layers=3).scores
 
     if isinstance(data, Data):
         return {MLP_ON_STRUCTURE if data.schema.featureless else MLP: network("mlp"), "GCN": network("gcn")}
@@ -208,16 +185,4 @@ def save(report: Report, result: SearchResult) -> pd.DataFrame:
     predictions = result.predictions()
     write_text(report.folder / "predictions.csv", tables.csv(predictions))
     result.model.save(report.folder / "model.pt")
-    return predictions
-
-
-def predict(model_file: Path, edges: Path, nodes: Path | None, out: Path, **options: Any) -> pd.DataFrame:
-    """Score new files with a saved model, and write the predictions as CSV. `options` are those of `read_graph`."""
-    if out.exists() and any(out.samefile(file) for file in (model_file, edges, nodes) if file and file.exists()):
-        raise ValueError(f"{out} is one of the inputs, which the predictions would replace. Name another file.")
-    if out.is_dir():
-        raise ValueError(f"out must be a file, but {out} is a folder.")
-    model = MpnnDRF.load(model_file)
-    predictions = model.predictions(read_graph(edges, nodes, like=model, **options))
-    write_text(out, tables.csv(predictions))
     return predictions

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from .. import datasets
-from ..baselines.networks import BODIES
-from ..baselines.nodes import MODELS
+from ..baselines.bodies import BODIES
+from ..baselines.registry import MODELS
 from ..reporting import judging
 from ..reporting.judging import Claim
 from ..runs import Entry, Request, choose, experiment

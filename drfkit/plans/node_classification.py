@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..baselines.nodes import BASELINES, MODELS
+from ..baselines.nodes import BASELINES
+from ..baselines.registry import MODELS
 from ..mpnndrf.settings import Search
 from ..reporting import judging
 from ..reporting.judging import Claim

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from .. import checks
-from ..baselines.nodes import MODELS
+from ..baselines.registry import MODELS
 from ..mpnndrf.neighbours import REWIRINGS
 from .frames import Entry, runs_frame
 from .plan import Plan

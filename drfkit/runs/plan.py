@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..baselines.nodes import MODELS
+from ..baselines.registry import MODELS
 from ..locations import REFERENCE
 from ..mpnndrf.neighbours import REWIRINGS
 from .estimates import seconds_a_run

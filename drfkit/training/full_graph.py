@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import checks, kernels
+from .. import checks, kernels, progress
 from .ledgers import CURVE, TEST_SCORE, Labels, Ledger, ResidentLedger
 from .lockstep import LockstepModel
 from .node_targets import NodeTargets
@@ -74,7 +74,7 @@ def fit(
     seeds: Sequence[int],
     settings: Training,
     save: str = "",
-    by_merit: bool = False,
+    with_brier: bool = False,
 ) -> list[Fit]:
     """Train run r on the split of seeds[r] with Adam, until its own patience ends.
 
@@ -93,7 +93,7 @@ def fit(
 
     weights, labels, state = batch(slice(None))
     kind = ResidentLedger if resident else Ledger
-    ledger = kind(labels, state, settings.epochs, settings.patience or settings.epochs, by_merit and by_accuracy)
+    ledger = kind(labels, state, settings.epochs, settings.patience or settings.epochs, with_brier and by_accuracy)
     paces = [model.pace(name) for name, weight in model.named_parameters() if weight.requires_grad]
     moments = [weight.new_zeros(2, *weight.shape) for weight in weights]
     shared: tuple[Any, ...] = ()
@@ -113,20 +113,28 @@ def fit(
             ledger.note(model.finish(*stem))
         shared = () if resident else stem  # a replay cannot reach back into the last one
 
-    advance = replayed(epoch, task.device) if resident else epoch
-    for _ in range(settings.epochs):
-        advance()
-        if not len(going := ledger.going()):
-            break
-        if len(going) < len(ledger.active):
-            model.keep(going)
-            ledger.active, moments, shared = ledger.active[going], [own[:, going].contiguous() for own in moments], ()
-            weights, ledger.labels, ledger.state = batch(ledger.active)
+    take_epoch = replayed(epoch, task.device) if resident else epoch
+    with progress.counting_epochs("Training", settings.epochs):
+        for _ in range(settings.epochs):
+            take_epoch()
+            progress.advance()
+            if not len(going := ledger.going()):
+                break
+            if len(going) < len(ledger.active):
+                model.keep(going)
+                ledger.active, moments, shared = (
+                    ledger.active[going],
+                    [moment[:, going].contiguous() for moment in moments],
+                    (),
+                )
+                weights, ledger.labels, ledger.state = batch(ledger.active)
     ledger.close()
 
     def of(run: int) -> Fit:
         alone = len(seeds) == 1
-        state = ledger.saved if alone else {name: own[run : run + 1].clone() for name, own in ledger.saved.items()}
+        state = (
+            ledger.saved if alone else {name: tensor[run : run + 1].clone() for name, tensor in ledger.saved.items()}
+        )
         curve, scores = ledger.curves[run, : ledger.length[run]].copy(), ledger.scores[run]
         if task.kind == "regression":
             centre, spread = task.target_scaling(seeds[run])[:, :, None]

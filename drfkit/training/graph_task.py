@@ -1,7 +1,7 @@
 """A checked set of graphs with a label each, each seed's split, and one training run on it as a `Fit`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..kernels import Neighbourhoods
 from .full_graph import CURVE, Fit, Training
 from .mini_batch import Trainer
 from .scores import METRICS
-from .settings import GraphSettings
+from .settings import BatchTraining
 from .task import Task
 
 
@@ -38,10 +38,6 @@ class GraphTraining(Training):
         super().__post_init__()
         metric = None if self.metric is None else checks.known("metric", self.metric, METRICS)
         self._set(batch=checks.whole("batch", self.batch), metric=metric)
-
-    def for_trainer(self, **others: Any) -> GraphSettings:
-        shared = {field.name: getattr(self, field.name) for field in fields(Training) if field.name != "patience"}
-        return GraphSettings(**shared, batch=self.batch, stop_after=self.patience or 0, schedule="constant", **others)
 
 
 def _kinship(data: Any) -> Kinship | None:
@@ -77,18 +73,21 @@ class GraphTask(Task):
 
     def fit(
         self,
-        build: Callable[[GraphSet, GraphSettings], nn.Module],
+        build: Callable[[GraphSet], nn.Module],
         seed: int,
-        settings: GraphSettings,
+        settings: GraphTraining,
         neighbourhoods: Neighbourhoods | None = None,
-        by_merit: bool = False,
+        with_brier: bool = False,
         checkpoint: Path | None = None,
+        prepare: Callable[[GraphSet], GraphSet] = lambda graphs: graphs,
     ) -> Fit:
         """Test scores go into the curve, for `peak_test`, and nowhere else."""
         changed = {"y": torch.from_numpy(self.truth(seed)), "part": torch.from_numpy(self.parts[seed])}
         graphs = GraphSet(self.graphs.name, self.kind, self.graphs.version, self.graphs.tensors | changed)
-        objective = self.objective(seed, by_merit)
-        trainer = Trainer(build, graphs, settings, seed, self.device, objective, neighbourhoods)
+        objective = self.objective(seed, with_brier)
+        shared = {name: getattr(settings, name) for name in ("epochs", "lr", "weight_decay", "batch")}
+        loop = BatchTraining(**shared, stop_after=settings.patience or 0, schedule="constant")
+        trainer = Trainer(build, prepare(graphs), objective, loop, seed, self.device, neighbourhoods)
         trainer.fit(checkpoint, watch_test=True)
         progress, scores = trainer.progress, trainer.predict(np.arange(len(graphs))).T.cpu().numpy()
         self.seconds += progress.seconds

@@ -1,6 +1,6 @@
 """The bookkeeping of a batch of runs on one graph: curves, each run's best epoch, and when it stops.
 
-The best epoch has the best validation score, or mean of `merits`, ties going to the lower validation loss.
+The best epoch has the best validation score, or mean of `accuracy_less_brier`, ties going to the lower validation loss.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ LEAST_CHANCE = 1e-26
 EPOCHS_UNSEEN = 16  # between two looks at a device
 
 
-def merits(scores: Tensor, y: np.ndarray) -> np.ndarray:
+def accuracy_less_brier(scores: Tensor, y: np.ndarray) -> np.ndarray:
     """[R, n] for scores [R, classes, n]: 1 if the answer is right, less its Brier score Σ_c (p_c − [c = y])².
 
     It ranks models much as accuracy does, but one lucky node moves it less.
@@ -47,9 +47,9 @@ class Labels:
 
     def measure(self, scores: Tensor) -> np.ndarray:
         """[R, CURVE]. Each entry is summed along its own row, so it does not depend on the batch."""
-        own = (kernels.softmax(scores).cpu().numpy() * self.truth).sum(1)
-        loss = -np.log(np.maximum(own, LEAST_CHANCE))
-        correct = (scores.cpu().numpy().argmax(1) == self.y) & np.isfinite(own)
+        chance = (kernels.softmax(scores).cpu().numpy() * self.truth).sum(1)
+        loss = -np.log(np.maximum(chance, LEAST_CHANCE))
+        correct = (scores.cpu().numpy().argmax(1) == self.y) & np.isfinite(chance)
         with np.errstate(invalid="ignore"):  # there may be no test nodes
             losses = np.where(self.masks[:, :TEST], loss[:, None], 0).sum(-1) / self.sizes[:, :TEST]
             accuracies = (self.masks[:, VAL:] & correct[:, None]).sum(-1) / self.sizes[:, VAL:]
@@ -62,9 +62,9 @@ class Ledger:
     `labels` are `Labels`, or for another task or metric `NodeTargets`.
     """
 
-    def __init__(self, labels: Any, state: dict[str, Tensor], epochs: int, patience: int, by_merit: bool) -> None:
+    def __init__(self, labels: Any, state: dict[str, Tensor], epochs: int, patience: int, with_brier: bool) -> None:
         count, self.labels, self.state = labels.shape[0], labels, state
-        self.patience, self.by_merit, self.active, self.epoch = patience, by_merit, np.arange(count), 0
+        self.patience, self.with_brier, self.active, self.epoch = patience, with_brier, np.arange(count), 0
         self.curves = np.full((count, epochs, len(CURVE)), np.nan)
         self.length, self.best = np.zeros(count, int), np.zeros(count, int)
         self.record = np.tile([-np.inf, np.inf], (count, 1))  # the best validation score, and its loss
@@ -80,8 +80,8 @@ class Ledger:
         active, labels = self.active, self.labels
         self.curves[active, self.epoch] = row = labels.measure(scores)
         value, loss, (top, least) = labels.sign * row[:, VAL_SCORE], row[:, VAL_LOSS], self.record[active].T
-        if self.by_merit:
-            value = (merits(scores, labels.y) * labels.masks[:, VAL]).sum(-1)
+        if self.with_brier:
+            value = (accuracy_less_brier(scores, labels.y) * labels.masks[:, VAL]).sum(-1)
         better = np.flatnonzero(np.isfinite(loss) & ((value > top) | ((value == top) & (loss < least))))
         if len(better):
             runs = active[better]
@@ -107,41 +107,47 @@ class ResidentLedger(Ledger):
 
     MOVED = ("curves", "length", "best", "record", "scores")
 
-    def __init__(self, labels: Any, state: dict[str, Tensor], epochs: int, patience: int, by_merit: bool) -> None:
-        super().__init__(labels, state, epochs, patience, by_merit)
+    def __init__(self, labels: Any, state: dict[str, Tensor], epochs: int, patience: int, with_brier: bool) -> None:
+        super().__init__(labels, state, epochs, patience, with_brier)
         arrays = {name: getattr(self, name) for name in self.MOVED} | {"now": np.zeros((), int)}
         arrays |= {name: getattr(labels, name) for name in ("y", "masks", "sizes", "truth")}
-        self.own = {name: torch.tensor(array, device=labels.target.device) for name, array in arrays.items()}
+        self.held = {name: torch.tensor(array, device=labels.target.device) for name, array in arrays.items()}
 
     @property
     def step(self) -> Tensor:
-        return self.own["now"] + 1.0
+        return self.held["now"] + 1.0
 
     def _alive(self) -> Tensor:
-        return self.own["now"] - self.own["best"] <= self.patience
+        return self.held["now"] - self.held["best"] <= self.patience
 
     def note(self, scores: Tensor) -> None:
-        own, shares, alive = self.own, scores.softmax(1), self._alive()
-        chance = (shares * own["truth"]).sum(1)
-        correct = (scores.argmax(1) == own["y"]) & chance.isfinite()
+        held, shares, alive = self.held, scores.softmax(1), self._alive()
+        chance = (shares * held["truth"]).sum(1)
+        correct = (scores.argmax(1) == held["y"]) & chance.isfinite()
         each = [
             -chance.clamp(min=LEAST_CHANCE).log(),
             correct,
-            correct * 1.0 - (shares - own["truth"] * 1.0).square().sum(1),
+            correct * 1.0 - (shares - held["truth"] * 1.0).square().sum(1),
         ]
-        losses, accuracies, merit = (x[:, None].where(own["masks"], 0).double().sum(2) / own["sizes"] for x in each)
-        own["curves"].index_copy_(1, own["now"][None], torch.cat([losses[:, :TEST], accuracies[:, VAL:]], 1)[:, None])
-        value, loss, (top, least) = (merit if self.by_merit else accuracies)[:, VAL], losses[:, VAL], own["record"].T
+        losses, accuracies, less_brier = (
+            x[:, None].where(held["masks"], 0).double().sum(2) / held["sizes"] for x in each
+        )
+        held["curves"].index_copy_(1, held["now"][None], torch.cat([losses[:, :TEST], accuracies[:, VAL:]], 1)[:, None])
+        value, loss, (top, least) = (
+            (less_brier if self.with_brier else accuracies)[:, VAL],
+            losses[:, VAL],
+            held["record"].T,
+        )
         better = alive & loss.isfinite() & ((value > top) | ((value == top) & (loss < least)))
-        news = [(own["best"], own["now"]), (own["record"], torch.stack([value, loss], 1)), (own["scores"], scores)]
+        news = [(held["best"], held["now"]), (held["record"], torch.stack([value, loss], 1)), (held["scores"], scores)]
         for old, new in [*news, *zip(self.saved.values(), self.state.values(), strict=True)]:
             old.copy_(new.where(better.view(-1, *[1] * (old.dim() - 1)), old))
-        own["length"] += alive
-        own["now"] += 1
+        held["length"] += alive
+        held["now"] += 1
 
     def going(self) -> np.ndarray:
         self.epoch += 1
         return self.active if self.epoch % EPOCHS_UNSEEN or self._alive().any() else self.active[:0]
 
     def close(self) -> None:
-        vars(self).update({name: self.own[name].cpu().numpy() for name in self.MOVED})
+        vars(self).update({name: self.held[name].cpu().numpy() for name in self.MOVED})

@@ -2,7 +2,6 @@
 
 import copy
 import errno
-import functools
 import io
 import itertools
 import math
@@ -20,17 +19,16 @@ from torch import nn
 from torch_geometric.data import Data
 
 from .. import kernels
-from ..baselines.networks import build_network
 from ..datasets import GraphSet
 from ..drew.shells import HopShells
 from ..kernels import Neighbourhoods
+from ..progress import advance, counting_epochs, say
 from ..storage import atomic
-from .objectives import Objective, objective_for
+from .objectives import Objective
 from .optimisers import optimiser_for
-from .prepare import prepare
-from .resident import ReplayedSteps, ResidentGraphs, can_stay
+from .resident import ReplayedSteps, ResidentGraphs
 from .seeding import seeded
-from .settings import GraphSettings
+from .settings import BatchTraining
 
 REVISION = 1  # raise it when this loop's numerics change, and older records stop counting
 
@@ -58,29 +56,29 @@ class Trainer:
 
     def __init__(
         self,
-        method: str | Callable[[GraphSet, GraphSettings], nn.Module],
+        build: Callable[[GraphSet], nn.Module],
         graphs: GraphSet,
-        settings: GraphSettings,
+        objective: Objective,
+        settings: BatchTraining,
         seed: int,
         device: torch.device,
-        objective: Objective | None = None,
         neighbourhoods: Neighbourhoods | None = None,
     ) -> None:
+        """`build(graphs)` gives a model that maps a batch to outputs, and says in `hops` how many shells it needs."""
         self.settings, self.seed, self.device, self.progress = settings, seed, device, Progress()
-        self.objective, self.neighbourhoods = objective or objective_for(graphs.task, settings), neighbourhoods
-        build = functools.partial(build_network, method) if isinstance(method, str) else method
+        self.graphs, self.splits, self.objective, self.neighbourhoods = graphs, graphs.splits, objective, neighbourhoods
         with seeded(seed):
-            model: Any = build(graphs, settings).to(device)
-            self.model = model
-            self.graphs, self.splits = prepare(graphs, settings, self.model.hops), graphs.splits
-            stays = kernels.uses_triton(next(self.model.parameters())) and can_stay(self.model, settings)
-            self.resident = ResidentGraphs(self.graphs, self.model.hops, device) if stays else None
+            self.model: Any = build(graphs).to(device)
+            steps_alike = settings.optimiser == "adam" and settings.accumulate == 1
+            stays = steps_alike and getattr(self.model, "can_stay", False)
+            stays = stays and kernels.uses_triton(next(self.model.parameters()))
+            self.resident = ResidentGraphs(graphs, self.model.hops, device) if stays else None
             with torch.no_grad():  # gives lazy layers their weights
                 self.model.eval()(next(self.batches(self.splits["train"].numpy()[:1])))
         self.optimiser = optimiser_for(self.model, settings)
         self.replays = ReplayedSteps(self.resident, self.optimiser) if self.resident else None
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
-            self.optimiser, factor=0.5, patience=settings.patience, min_lr=LEAST_RATE
+            self.optimiser, factor=0.5, patience=settings.plateau, min_lr=LEAST_RATE
         )
 
     def batches(self, graphs: np.ndarray) -> Iterator[Data]:
@@ -126,6 +124,7 @@ class Trainer:
                 if not math.isfinite(loss):
                     raise ValueError(f"Training diverged in epoch {epoch}: the loss is {loss}. Try a lower lr.")
                 losses.append(loss)
+                advance(0)
         return float(np.mean(losses))
 
     @torch.no_grad()
@@ -164,27 +163,24 @@ class Trainer:
         progress, settings, start = self.progress, self.settings, time.perf_counter()
         progress.epoch = epoch = progress.epoch + 1
         train_loss = self._train_epoch(epoch)
-        if epoch == settings.epochs and not self.objective.chosen_by:  # no validation guards the last epoch
+        if epoch == settings.epochs and self.objective.last_epoch_counts:  # no validation guards the last epoch
             self._settle_norms()
         if epoch in (1, settings.epochs) or epoch % settings.validate_every == 0:
             scores, name = self.evaluate("val"), self.objective.chosen_by
             if settings.schedule == "plateau":
                 self.plateau.step(scores["loss"])
-            value = scores[name] if name else next(reversed(scores.values()))
+            value, rank = scores[name], self.objective.rank(scores)
             progress.curve.append({"epoch": epoch, "train_loss": train_loss, "val_loss": scores["loss"], "val": value})
             if watch_test:
                 progress.curve[-1]["test"] = self.evaluate("test")[name]
-            merit = self.objective.merit(scores) if name else value
-            if not name or not progress.best_epoch or merit > progress.best_score:
-                progress.best_epoch, progress.best_score = epoch, merit
+            if self.objective.last_epoch_counts or not progress.best_epoch or rank > progress.best_score:
+                progress.best_epoch, progress.best_score = epoch, rank
                 progress.best_weights = copy.deepcopy(self.model.state_dict())
         progress.seconds += (taken := time.perf_counter() - start)
+        advance()
         if taken > CHATTY_SECONDS:
             latest = progress.curve[-1]["val"]
-            print(
-                f"  epoch {epoch}/{settings.epochs}: loss {train_loss:.4f}, validation {latest:.4f}, {taken:.0f} s",
-                flush=True,
-            )
+            say(f"  epoch {epoch}/{settings.epochs}: loss {train_loss:.4f}, validation {latest:.4f}, {taken:.0f} s")
 
     def _parts(self) -> dict[str, Any]:
         return {"model": self.model, "optimiser": self.optimiser, "plateau": self.plateau}
@@ -221,11 +217,12 @@ class Trainer:
         def unfinished() -> bool:
             return progress.epoch < min(settings.epochs, progress.best_epoch + (settings.stop_after or math.inf))
 
-        while unfinished():
-            self._epoch(watch_test)
-            if checkpoint and (progress.seconds >= due or not unfinished()):
-                start = time.perf_counter()
-                self._save(checkpoint)
-                due = progress.seconds + CHECKPOINT_SECONDS * max(1, (time.perf_counter() - start) / QUICK_SAVE)
+        with counting_epochs("Training", settings.epochs, progress.epoch):
+            while unfinished():
+                self._epoch(watch_test)
+                if checkpoint and (progress.seconds >= due or not unfinished()):
+                    start = time.perf_counter()
+                    self._save(checkpoint)
+                    due = progress.seconds + CHECKPOINT_SECONDS * max(1, (time.perf_counter() - start) / QUICK_SAVE)
         self.model.load_state_dict(progress.best_weights)
         return self.evaluate("test")

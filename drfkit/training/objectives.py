@@ -10,8 +10,7 @@ from torch_geometric.data import Data
 
 from ..datasets.qm9 import CHEMICAL_ACCURACY
 from . import scores
-from .ledgers import merits
-from .settings import GraphSettings, MixingSettings
+from .ledgers import accuracy_less_brier
 
 
 def _mean_over_known(mean_over_all: Tensor, known: Tensor) -> Tensor:
@@ -20,13 +19,11 @@ def _mean_over_known(mean_over_all: Tensor, known: Tensor) -> Tensor:
 
 
 class Objective:
-    chosen_by = ""  # the validation score that picks the epoch; with none, the last epoch counts
+    chosen_by: str  # the validation score that picks the epoch
+    last_epoch_counts = False  # whatever that score
     sign = 1  # -1 if lower is better
 
-    def __init__(self, by_merit: bool = False) -> None:
-        self.by_merit = by_merit
-
-    def merit(self, scores: dict[str, float]) -> float:
+    def rank(self, scores: dict[str, float]) -> float:
         """Of an epoch, from its validation scores. Higher is better."""
         return self.sign * scores[self.chosen_by]
 
@@ -89,31 +86,33 @@ class Chemistry(Objective):
         return {"mse": F.mse_loss(out, y).item(), **ratios}
 
 
-class Classes(Objective):
+class RingClasses(Objective):
+    chosen_by, last_epoch_counts = "accuracy", True
+
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         return F.cross_entropy(out, batch.y)
 
-    def keep(self, out: Tensor, batch: Data) -> tuple[Tensor, ...]:
-        return out.argmax(1), batch.y
-
-    def score(self, predicted: Tensor, y: Tensor) -> dict[str, float]:
-        return {"accuracy": (predicted == y).double().mean().item()}
+    def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
+        return {"accuracy": (out.argmax(1) == y).double().mean().item()}
 
 
 class Accuracy(Objective):
-    """A class for each graph. Epochs rank as on nodes: by accuracy or by `merits`, and then by the loss."""
+    """A class for each graph. Epochs rank as on nodes: by accuracy or `accuracy_less_brier`, then by the loss."""
 
     chosen_by = "accuracy"
+
+    def __init__(self, with_brier: bool = False) -> None:
+        self.with_brier = with_brier
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         return F.cross_entropy(out, batch.y.clamp(max=out.size(1) - 1))  # a test graph may be of an unseen class
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
-        merit = float(merits(out.T.unsqueeze(0), y.numpy()).mean())
-        return {"merit": merit, "accuracy": (out.argmax(1) == y).double().mean().item()}
+        less_brier = float(accuracy_less_brier(out.T.unsqueeze(0), y.numpy()).mean())
+        return {"less_brier": less_brier, "accuracy": (out.argmax(1) == y).double().mean().item()}
 
-    def merit(self, scores: dict[str, float]) -> float:
-        return scores["merit" if self.by_merit else "accuracy"] - 1e-9 * math.log1p(scores["loss"])
+    def rank(self, scores: dict[str, float]) -> float:
+        return scores["less_brier" if self.with_brier else "accuracy"] - 1e-9 * math.log1p(scores["loss"])
 
 
 class ByMetric(Objective):
@@ -136,17 +135,20 @@ class ByMetric(Objective):
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
         return {self.chosen_by: scores.measure(self.chosen_by, self.kind, out, y)}
 
-    def merit(self, scores: dict[str, float]) -> float:
+    def rank(self, scores: dict[str, float]) -> float:
         return self.sign * scores[self.chosen_by] * (1 - self.sign * 1e-9 * math.log1p(scores["loss"]))
 
 
-class NodeClasses(Classes):
+class NodeClasses(Objective):
     chosen_by = "f1"
 
     def loss(self, out: Tensor, batch: Data) -> Tensor:
         """Class c weighs 1 − n_c / n within the batch. The floor keeps a batch of one class from giving 0 / 0."""
         weight = 1 - batch.y.bincount(minlength=out.size(1)) / len(out)
         return F.cross_entropy(out, batch.y, weight.clamp(min=1e-6))
+
+    def keep(self, out: Tensor, batch: Data) -> tuple[Tensor, ...]:
+        return out.argmax(1), batch.y
 
     def score(self, predicted: Tensor, y: Tensor) -> dict[str, float]:
         return {"f1": scores.macro_f1(predicted, y)}
@@ -173,16 +175,4 @@ class Links(Objective):
         return {f"mrr_{kind}": value for kind, value in zip(scores.MRR_KINDS, ranks.mean(0).tolist(), strict=True)}
 
 
-OBJECTIVES = {
-    "multilabel": Multilabel,
-    "regression": Regression,
-    "class": Classes,
-    "nodes": NodeClasses,
-    "links": Links,
-}
-
-
-def objective_for(task: str, settings: GraphSettings) -> Objective:
-    if isinstance(settings, MixingSettings):
-        return RelativeRegression()
-    return Chemistry(settings.target) if task == "qm9" else OBJECTIVES[task]()
+BY_TASK = {"multilabel": Multilabel, "regression": Regression, "nodes": NodeClasses, "links": Links}

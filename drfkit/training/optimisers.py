@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .settings import GraphSettings
+from .settings import BatchTraining
 
 
 class Updating(torch.optim.Optimizer):
@@ -49,7 +49,7 @@ class RMSprop(torch.optim.RMSprop, Updating):
     pass
 
 
-def optimiser_for(model: nn.Module, settings: GraphSettings) -> Updating:
+def optimiser_for(model: nn.Module, settings: BatchTraining) -> Updating:
     weights = list(model.parameters())
     if settings.optimiser == "adam":  # the published AdamW has no weight decay, which makes it Adam
         return Adam(weights, settings.lr, weight_decay=settings.weight_decay, fused=True)

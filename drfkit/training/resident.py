@@ -1,6 +1,7 @@
 """A set of graphs that stays on a GPU, so that the host does nothing for a step but name its graphs.
 
 A CUDA graph has fixed shapes. So a batch is padded to one of a few sizes, with rows that belong to no graph.
+A model says `can_stay` if it ignores them, and reads no edges but through its shells.
 """
 
 from collections.abc import Callable
@@ -10,29 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
-from ..baselines.message_passing import GCN, TunedGCN
-from ..baselines.networks import DRewBody, Network
-from ..baselines.qm9 import HopNetwork
 from ..datasets import GraphSet
 from ..drew.shells import HopShells
 from ..kernels import Shells
 from .replay import Recorder
-from .settings import GraphSettings
 
 SIZES = 32  # padding is under one part in so many of the usual batch
-
-
-def can_stay(model: nn.Module, settings: GraphSettings) -> bool:
-    """Whether the model reads no edges but through its shells, and ignores padding, and each step is like the last."""
-    if settings.optimiser != "adam" or settings.accumulate > 1 or settings.pe == "lappe_transformer":
-        return False
-    if isinstance(model, HopNetwork):
-        return model.drew.edge_types == 1
-    if not isinstance(model, Network) or not model.head.pooled:
-        return False
-    return (
-        model.body.drew.kind != "gatedgcn" if isinstance(model.body, DRewBody) else type(model.body) in (GCN, TunedGCN)
-    )
 
 
 class ResidentGraphs:

@@ -94,8 +94,8 @@ def reciprocal_ranks(z: Tensor, pairs: Tensor, graph: Tensor, ptr: Tensor) -> Te
     owner = graph[pairs[0]]
     head, tail = (pairs - ptr[owner]).unsqueeze(2)
     scores = (padded @ padded.mT)[owner, head[:, 0]]  # [P, N]
-    own, place = scores.gather(1, tail), torch.arange(scores.size(1), device=z.device)
-    ahead = (scores > own) + 0.5 * (scores == own)
+    at_tail, place = scores.gather(1, tail), torch.arange(scores.size(1), device=z.device)
+    ahead = (scores > at_tail) + 0.5 * (scores == at_tail)
     rivals = torch.stack([exists & (place != tail), exists & ~true, exists & ~true & (place != head)], dim=1)
     reciprocal = 1 / (1 + (ahead.unsqueeze(1) * rivals).sum(2))
     sums = reciprocal.new_zeros(len(ptr) - 1, 3).index_add(0, owner, reciprocal)

@@ -133,10 +133,10 @@ class Task:
         named = [column.name for column in self.schema.targets] if self.schema else []
         return Answers(self.kind, targets=tuple(named or map(str, range(self.targets.shape[1]))))
 
-    def objective(self, seed: int | None = None, by_merit: bool = False) -> Objective:
+    def objective(self, seed: int | None = None, with_brier: bool = False) -> Objective:
         """By default the first seed's."""
         if self.metric == "accuracy":
-            return Accuracy(by_merit)
+            return Accuracy(with_brier)
         _, spread = self.target_scaling(next(iter(self.parts)) if seed is None else seed)
         return ByMetric(self.kind, self.metric, torch.from_numpy(spread).to(self.device))
 

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 import drfkit
-from drfkit.baselines.classifiers import Classifier
+from drfkit.baselines.classifiers import fit_classifier
 from drfkit.baselines.nodes import BASELINES
 from drfkit.baselines.tuning import tune_baseline
 from drfkit.datasets import GraphSet, generate
@@ -53,8 +53,8 @@ def baseline_accuracy(name, data, split, seeds, **settings):
     if not isinstance(data, GraphSet):
         task = NodeTask(data, split, seeds, "cpu")
         return np.mean([tune_baseline(name, task, seed, Training(**settings))[0]["test"] for seed in seeds])
-    task, training = GraphTask(data, split, seeds, "cpu"), GraphTraining(**settings).for_trainer(layers=3)
-    return np.mean([task.fit(lambda own, how: Classifier(name, own, 2, how), seed, training)["test"] for seed in seeds])
+    task, training = GraphTask(data, split, seeds, "cpu"), GraphTraining(**settings)
+    return np.mean([fit_classifier(name, task, seed, training, layers=3)["test"] for seed in seeds])
 
 
 def accuracies(case):
@@ -62,9 +62,9 @@ def accuracies(case):
     make, split, runs = CASES[case]
     data, seeds = make(), range(runs)
     names, patience = (["no_edges", *TABLE_5], 25) if isinstance(data, GraphSet) else (BASELINES, 50)
-    found = {"search": drfkit.search(data, seeds, split=split, patience=patience).runs.test.mean()}
+    means = {"search": drfkit.search(data, seeds, split=split, patience=patience).runs.test.mean()}
     return 100 * pd.Series(
-        found | {name: baseline_accuracy(name, data, split, seeds, patience=patience) for name in names}
+        means | {name: baseline_accuracy(name, data, split, seeds, patience=patience) for name in names}
     )
 
 

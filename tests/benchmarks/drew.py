@@ -9,11 +9,11 @@ import sys
 import time
 
 import torch
+from drfkit.training.cost import bytes_kept
 from torch_geometric.data import Batch
 
 import drfkit
 from drfkit.drew.shells import shells_of
-from drfkit.training.cost import bytes_kept
 from tests.benchmarks.search import seconds
 from tests.reference.drew import ListedHops, drew
 
@@ -60,8 +60,10 @@ def preparation():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"Shells to 23 hops for {len(graphs)} peptides: {time.perf_counter() - start:.1f} s, peak {peak:.1f} GB")
     stock = seconds(lambda: Batch.from_data_list(shelled[:128]))
-    own = seconds(lambda: transform(graphs.batch(range(128))))
-    print(f"A batch of 128: {1e3 * stock:.0f} ms by PyG from stored shells, {1e3 * own:.0f} ms searching it afresh\n")
+    afresh = seconds(lambda: transform(graphs.batch(range(128))))
+    print(
+        f"A batch of 128: {1e3 * stock:.0f} ms by PyG from stored shells, {1e3 * afresh:.0f} ms searching it afresh\n"
+    )
 
 
 if __name__ == "__main__":

@@ -9,11 +9,10 @@ from torch_geometric.nn import GCN
 import drfkit
 from drfkit import metrics
 from drfkit.baselines.zinc import MATRICES, width_for
-from drfkit.training.mini_batch import Trainer
-from drfkit.training.settings import MixingSettings
 from tests.benchmarks.search import seconds
 from tests.reference.influence import plain_influence
 from tests.reference.stock_mixing import StockNetwork
+from tests.reference.trainers import trainer_for
 
 
 def timed(call):
@@ -48,7 +47,7 @@ def influence(name):
 
 def zinc_step(zinc, method, size):
     """Ours includes finding the shells."""
-    run = Trainer(method, zinc, MixingSettings(layers=11, hidden=width_for(method, 11)), 0, torch.device("cpu"))
+    run = trainer_for(method, zinc, kind="zinc", layers=11, hidden=width_for(method, 11))
     batch, stock = run.graphs.batch(np.arange(size)), StockNetwork(run.model)
     fast = seconds(lambda: run.model(drfkit.HopShells(1)(batch)).sum().backward(), repeats=25)
     plain = seconds(lambda: stock(batch).sum().backward(), repeats=25)

@@ -13,24 +13,24 @@ import pandas as pd
 import torch
 
 from drfkit import datasets
-from drfkit.plans import PLANS
-from drfkit.plans.drew_cells import RELEASED
+from drfkit.plans import EXPERIMENTS
+from drfkit.plans.shared.released import RELEASED
+from drfkit.plans.shared.setups import SETUPS
 from drfkit.runs import Worker
 from drfkit.runs.worker import loaded
-from drfkit.training.mini_batch import Trainer
-from drfkit.training.settings import settings_from
 
 
 def from_one_step(cell):
     """Every epoch at the cost of one step, with a validation batch at a third of that."""
-    settings = settings_from(cell.settings)
-    trainer = Trainer(cell.method, loaded(cell.dataset, None), settings, 0, torch.device("cpu"))
+    graphs, cpu = loaded(cell.dataset, None), torch.device("cpu")
+    trainer = SETUPS[cell.procedure.kind].trainer(cell.method, cell.settings, graphs, 0, cpu)
+    settings = trainer.settings
     batch = next(trainer.batches(trainer.splits["train"][torch.randperm(len(trainer.splits["train"]))].numpy()))
     for _ in range(2):  # the first warms up
         start = time.perf_counter()
         trainer.objective.loss(trainer.model.train()(batch), batch).backward()
-    graphs = len(trainer.splits["train"]) + len(trainer.splits["val"]) / 3 / settings.validate_every
-    return (time.perf_counter() - start) * settings.epochs * graphs / settings.batch
+    seen = len(trainer.splits["train"]) + len(trainer.splits["val"]) / 3 / settings.validate_every
+    return (time.perf_counter() - start) * settings.epochs * seen / settings.batch
 
 
 def from_one_run(job, out):
@@ -48,20 +48,20 @@ def priced(plan):
     )
     table["recorded"] = table.seconds.notna()
     for i, job in enumerate(jobs):
-        if math.isnan(table.seconds[i]) and "train_graphs" in job.cell.settings:
+        if math.isnan(table.seconds[i]) and job.cell.procedure.kind in SETUPS:
             table.loc[i, "seconds"] = from_one_step(job.cell)
-    for data, own in table.groupby("data"):
-        if own.seconds.isna().all():
-            middle = own.index[len(own) // 2]
+    for data, rows in table.groupby("data"):
+        if rows.seconds.isna().all():
+            middle = rows.index[len(rows) // 2]
             table.loc[middle, "seconds"] = from_one_run(jobs[middle], plan.request.out)
-        table.loc[own.index, "seconds"] = table.seconds[own.index].fillna(table.seconds[table.data == data].mean())
+        table.loc[rows.index, "seconds"] = table.seconds[rows.index].fillna(table.seconds[table.data == data].mean())
     return table.assign(hours=table.runs * table.seconds / 3600)
 
 
 if __name__ == "__main__":
     print("| Notebook | Runs | Core hours | Priced from records |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as out:
-        for name, plan_for in PLANS.items():
+        for name, plan_for in EXPERIMENTS.items():
             if (plan := plan_for(profile="paper", out=Path(out))).jobs:
                 table = priced(plan)
                 share = table.hours[table.recorded].sum() / table.hours.sum()

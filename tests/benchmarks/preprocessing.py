@@ -79,16 +79,16 @@ def beside_pyg(words):
 
 def agreement(words):
     for name, data in {"PubMed": drfkit.load("pubmed"), "generated": generate(20_000, 0.7, degree=8)}.items():
-        edges, n, found = data.edge_index, data.num_nodes, {}
+        edges, n, agreement = data.edge_index, data.num_nodes, {}
         for kernel in ("ppr", "heat"):
             a, b = (rewiring.diffusion(edges, n, 10, kernel, exact=exact) for exact in (True, False))
-            found[f"{kernel}: edges kept"] = torch.isin(a[0] * n + a[1], b[0] * n + b[1]).float().mean()
+            agreement[f"{kernel}: edges kept"] = torch.isin(a[0] * n + a[1], b[0] * n + b[1]).float().mean()
         a, b = (encodings.random_walk(edges, n, 16, exact=exact) for exact in (True, False))
-        found["random_walk: relative error"] = (a - b).norm() / a.norm()
+        agreement["random_walk: relative error"] = (a - b).norm() / a.norm()
         a, b = (encodings.laplacian(edges, n, 16, exact=exact) for exact in (True, False))
         largest = (a[:, -1] != 0) & (b[:, -1] != 0)
-        found["laplacian: share of the exact span"] = (a[largest].T @ b[largest]).square().sum() / 16
-        print(name, {key: round(value.item(), 4) for key, value in found.items()}, flush=True)
+        agreement["laplacian: share of the exact span"] = (a[largest].T @ b[largest]).square().sum() / 16
+        print(name, {key: round(value.item(), 4) for key, value in agreement.items()}, flush=True)
 
 
 def scale(words):

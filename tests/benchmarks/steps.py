@@ -5,7 +5,6 @@ A case such as gcn:7:130:inf is forward and backward of `drfkit.DRew` alone, on 
 With a GPU, whole steps run on it, in the Triton forms and in plain torch.
 """
 
-import dataclasses
 import sys
 import time
 from statistics import median
@@ -16,8 +15,7 @@ import torch
 import drfkit
 from drfkit import plans
 from drfkit.baselines.zinc import MATRICES
-from drfkit.training.mini_batch import Trainer
-from drfkit.training.settings import settings_from
+from drfkit.plans.shared.setups import SETUPS
 
 LAYERS_ALONE = ["gcn:7:130:inf", "gcn:11:85:1", "gcn:15:64:1", "gcn:19:50:1", "gcn:23:42:1"]
 WHOLE_STEPS = ["lrgb:gcn", "lrgb:gcn_tuned", "lrgb:drew_gcn_lappe", "qm9:drew_gin_nu1", "qm9:spn", "qm9:rgin_fa"]
@@ -42,7 +40,7 @@ def blas_speed():
 
 def products(method, settings, graphs):
     """How many products of a state by a d × d matrix the cheapest form of the model takes, for each node."""
-    layers, terms = settings.layers, settings.layers * (settings.layers + 1) / 2
+    layers, terms = settings["layers"], settings["layers"] * (settings["layers"] + 1) / 2
     if method == "rgin_fa":  # an MLP for the self loop, and one on the atoms that have each type of bond
         batch = graphs.batch(np.arange(0, len(graphs), 20))
         typed = len((4 * batch.edge_index[0] + batch.edge_type).unique()) / batch.num_nodes
@@ -61,17 +59,17 @@ def layers_alone(kind, layers, width, nu):
 
 def whole_steps(notebook, model, device="cpu", longer=1):
     """The QM9 models are the released ones, without bond types."""
-    cell = plans.PLANS[notebook](profile="paper", models=model, **PARTS[notebook]).jobs[0].cell
-    graphs, settings = drfkit.load(cell.dataset), settings_from(cell.settings)
-    steps = longer * {"lrgb": 3, "qm9": max(2, 2048 // settings.batch), "zinc_mixing": 50}[notebook]
-    changes = {"train_graphs": steps * settings.batch, "bond_types": cell.method == "rgin_fa"}
-    trainer = Trainer(cell.method, graphs, dataclasses.replace(settings, **changes), 0, torch.device(device))
-    chosen = np.random.default_rng([0, 1]).permutation(graphs.splits["train"].numpy())[: steps * settings.batch]
+    cell = plans.EXPERIMENTS[notebook](profile="paper", models=model, **PARTS[notebook]).jobs[0].cell
+    graphs, settings = drfkit.load(cell.dataset), cell.settings
+    steps = longer * {"lrgb": 3, "qm9": max(2, 2048 // settings["batch"]), "zinc_mixing": 50}[notebook]
+    changes = {"train_graphs": steps * settings["batch"], "bond_types": cell.method == "rgin_fa"}
+    trainer = SETUPS[cell.procedure.kind].trainer(cell.method, settings | changes, graphs, 0, torch.device(device))
+    chosen = np.random.default_rng([0, 1]).permutation(graphs.splits["train"].numpy())[: steps * settings["batch"]]
     nodes = graphs.batch(chosen).num_nodes / steps
     return (
         lambda: trainer._train_epoch(1),
         steps,
-        6 * nodes * settings.hidden**2 * products(cell.method, settings, graphs),
+        6 * nodes * settings["hidden"] ** 2 * products(cell.method, settings, graphs),
     )
 
 

@@ -46,11 +46,11 @@ def aggregate(messages, v, n, how):
 
 def lstm_attention(states, weight, attention):
     width = states.size(2)
-    own = {}
+    state = {}
     for suffix, w in zip(("l0", "l0_reverse"), weight, strict=True):
-        own |= {f"weight_ih_{suffix}": w[:, :width].contiguous(), f"weight_hh_{suffix}": w[:, width:-1].contiguous()}
-        own |= {f"bias_ih_{suffix}": w[:, -1].contiguous(), f"bias_hh_{suffix}": torch.zeros_like(w[:, -1])}
-    both, _ = functional_call(nn.LSTM(width, width, bidirectional=True), own, states)
+        state |= {f"weight_ih_{suffix}": w[:, :width].contiguous(), f"weight_hh_{suffix}": w[:, width:-1].contiguous()}
+        state |= {f"bias_ih_{suffix}": w[:, -1].contiguous(), f"bias_hh_{suffix}": torch.zeros_like(w[:, -1])}
+    both, _ = functional_call(nn.LSTM(width, width, bidirectional=True), state, states)
     return ((both @ attention.flatten()).softmax(0).unsqueeze(2) * states).sum(0)
 
 
@@ -93,7 +93,7 @@ def full_mixture(model, run, x, graphs, encodings, sample, keep=1):
         m = torch.tensordot(share.flatten(), torch.stack(messages), 1)
         h = comb[0] * (h + m) + comb[1] * affine(torch.cat([h, m], dim=1), model.merge[run, k]) + comb[2] * m
         states.append(h if model.update is None else affine(h, model.update[run, k]).relu())
-    fused = fusions(torch.stack(states), [[w[run] for w in own] for own in model.fusion_weights.values()])
+    fused = fusions(torch.stack(states), [[w[run] for w in weights] for weights in model.fusion_weights.values()])
     out = torch.tensordot(sample[:8, -1], torch.stack(fused), 1)
     return affine(out, model.head.weight[run]) if hasattr(model.head, "weight") else out
 
@@ -102,9 +102,9 @@ def rewired_alone(graphs, names):
     """Each graph with its neighbour graphs and encodings, made one graph at a time."""
     out = []
     for graph in graphs:
-        own, n = Unlabelled(graph.x, graph.edge_index, remember=False), graph.num_nodes
-        fields = {f"index_{i}": with_loops(apply_rewiring(name, own), n) for i, name in enumerate(names)}
-        out.append(Data(x=graph.x, y=graph.y, rel_lepe=own.rel_lepe, rel_rwpe=own.rel_rwpe, **fields))
+        unlabelled, n = Unlabelled(graph.x, graph.edge_index, remember=False), graph.num_nodes
+        fields = {f"index_{i}": with_loops(apply_rewiring(name, unlabelled), n) for i, name in enumerate(names)}
+        out.append(Data(x=graph.x, y=graph.y, rel_lepe=unlabelled.rel_lepe, rel_rwpe=unlabelled.rel_rwpe, **fields))
     return out
 
 

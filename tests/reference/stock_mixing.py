@@ -21,7 +21,7 @@ class GatedMean(MessagePassing):
         return torch.cat([gate * b_j, gate], dim=1)
 
 
-def stock_layer(kind, weights, own_biases):
+def stock_layer(kind, weights, our_biases):
     d = weights.size(1)
     if kind == "gcn":
         layer = GCNConv(d, d)
@@ -37,8 +37,8 @@ def stock_layer(kind, weights, own_biases):
         linears, biases = [layer.D, layer.U, layer.E, layer.B], [layer.U.bias, layer.D.bias]
     for linear, weight in zip(linears, weights, strict=True):
         linear.weight.data = weight.detach().T.contiguous()
-    for bias, own in zip(biases, own_biases, strict=True):
-        bias.data = own.detach().clone()
+    for bias, each in zip(biases, our_biases, strict=True):
+        bias.data = each.detach().clone()
     return layer
 
 
@@ -46,7 +46,8 @@ class StockNetwork(nn.Module):
     def __init__(self, ours):
         super().__init__()
         self.encoder, self.head = ours.encoder, ours.head
-        self.layers = nn.ModuleList(stock_layer(ours.method, *own) for own in zip(ours.weight, ours.bias, strict=True))
+        body = ours.body
+        self.layers = nn.ModuleList(stock_layer(body.kind, *each) for each in zip(body.weight, body.bias, strict=True))
 
     def forward(self, batch):
         h = self.encoder(batch.x)

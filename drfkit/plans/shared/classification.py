@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ...baselines.classifiers import CLASSIFIERS, Classifier
-from ...baselines.nodes import BASELINES, MODELS
+from ...baselines.classifiers import CLASSIFIERS, fit_classifier
+from ...baselines.nodes import BASELINES
+from ...baselines.registry import MODELS
 from ...baselines.tuning import tune_baseline
-from ...datasets import GraphSet
+from ...datasets import GraphSet, spectrum
 from ...mpnndrf.neighbours import REWIRINGS
 from ...mpnndrf.search import search
-from ...mpnndrf.settings import BY_MERIT
+from ...mpnndrf.settings import WITH_SHORTLIST
 from ...runs import Run, procedure
 from ...runs.procedure import Revisions, Settings, source_hash
-from ...training import full_graph, mini_batch, spectrum
+from ...training import full_graph, mini_batch
 from ...training.full_graph import Training
 from ...training.graph_task import GraphTask, GraphTraining
-from ...training.settings import GraphSettings
 from ...training.task import NodeTask
 from . import fields
 
@@ -38,7 +38,7 @@ def model_revision(method: str, built_in: Mapping[str, int]) -> Revisions:
 def _search_revisions(settings: Settings, shortlist: int) -> Revisions:
     added = (name for name in settings["space"]["neighbours"] if name in REWIRINGS.added)
     revisions: Revisions = {f"rewiring {name}": source_hash(REWIRINGS[name], REWIRINGS.files[name]) for name in added}
-    return revisions | ({"shortlist": shortlist} if settings["strategy"] in BY_MERIT else {})
+    return revisions | ({"shortlist": shortlist} if settings["strategy"] in WITH_SHORTLIST else {})
 
 
 def epochs_by_depth(settings: Settings, record: Mapping[str, Any]) -> float:
@@ -98,12 +98,8 @@ def _graph_baseline_revisions(method: str, settings: Settings) -> Revisions:
 def graph_baseline(run: Run) -> dict[str, Any]:
     training = dict(run.settings)
     task = GraphTask(run.data, training.pop("split"), run.seed, run.device, training["metric"])
-    shape = {"layers": training.pop("layers"), "pe": "lappe_transformer" if run.method == "san" else "none"}
-
-    def build(graphs: GraphSet, settings: GraphSettings) -> Classifier:
-        return Classifier(run.method, graphs, task.classes(run.seed), settings)
-
-    fit = task.fit(build, run.seed, GraphTraining(**training).for_trainer(**shape), checkpoint=run.checkpoint)
+    layers = training.pop("layers")
+    fit = fit_classifier(run.method, task, run.seed, GraphTraining(**training), layers, run.checkpoint)
     return fields.of_fit(fit) | _inputs(run.data) | {"seconds": round(task.seconds, 3)}
 
 

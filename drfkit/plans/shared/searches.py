@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 from ... import checks
-from ...baselines.nodes import MODELS
+from ...baselines.registry import MODELS
 from ...mpnndrf.neighbours import REWIRINGS
 from ...mpnndrf.settings import Search
 from ...mpnndrf.space import DIMENSIONS, Space

@@ -6,8 +6,7 @@ import itertools
 import numpy as np
 import scipy.linalg
 
-from ..layers.graph_parts import FREQUENCIES
-
+FREQUENCIES = 10
 REVISION = 2  # of the cache, and of the records whose model reads a spectrum
 SAME_EIGENVALUE = 1e-8  # across a wider gap, rounding moves an eigenvector by less than float32 can show
 

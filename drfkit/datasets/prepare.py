@@ -1,21 +1,26 @@
 """What a model needs added to each graph of a set: positional encodings, DIGL's edges or a marked pair. Cached."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from .. import encodings, metrics
-from ..datasets import GraphSet
-from ..datasets.source import Tensors
-from ..datasets.zinc import FUNCTIONS
-from ..layers.graph_parts import WALK_STEPS
+from ..settings import CountOrOff
 from ..storage import cached_tensors
 from . import spectrum
-from .settings import GraphSettings, MixingSettings
+from .graph_set import GraphSet
+from .source import Tensors
+from .zinc import FUNCTIONS
 
 TELEPORT = 0.2  # of DIGL's PageRank
+WALK_STEPS = 20  # of RWSE
+
+Encoding = Literal["none", "lappe", "lappe_transformer", "rwse"]
+
+_one_thread = threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and rounding must not vary
 
 
 def _edge_lists(graphs: GraphSet) -> Iterator[tuple[np.ndarray, int]]:
@@ -68,7 +73,8 @@ def _encoding(graphs: GraphSet, kind: str, hops: int) -> Tensors:
     return cached_tensors("pe", (graphs.version, kind, hops, *revision), compute)
 
 
-def _with_marked_pair(graphs: GraphSet, settings: MixingSettings) -> GraphSet:
+@_one_thread
+def with_marked_pair(graphs: GraphSet, function: str, quantile: float) -> GraphSet:
     """Synthetic ZINC: x is zero but at two nodes, which get uniform values, and y is a function of their sum.
 
     The pair is at the nearest-rank quantile of the graph's commute times over u < v, drawn at random among ties.
@@ -80,33 +86,37 @@ def _with_marked_pair(graphs: GraphSet, settings: MixingSettings) -> GraphSet:
         for edges, n in _edge_lists(graphs):
             ends = np.stack(np.triu_indices(n, 1))
             times = metrics.commute_time(torch.from_numpy(edges.T), n).numpy()[ends[0], ends[1]]
-            wanted = np.quantile(times, settings.quantile, method="nearest")
+            wanted = np.quantile(times, quantile, method="nearest")
             pairs.append(ends[:, rng.choice(np.flatnonzero(np.isclose(times, wanted, rtol=1e-9)))])
         return {"pairs": torch.from_numpy(np.stack(pairs))}
 
-    pairs = cached_tensors("marked", (graphs.version, settings.quantile), compute)["pairs"]
-    function, high = FUNCTIONS[settings.function]
+    pairs = cached_tensors("marked", (graphs.version, quantile), compute)["pairs"]
+    target, high = FUNCTIONS[function]
     values = high * np.random.default_rng(1).random(tuple(pairs.shape), np.float32)
     x = torch.zeros(len(graphs.tensors["x"]), 1)
     x[pairs + graphs.tensors["nodes"][:-1, None], 0] = torch.from_numpy(values)
-    return graphs.with_tensors(
-        f"{settings.function} {settings.quantile}", x=x, y=torch.from_numpy(function(values.sum(1, keepdims=True)))
-    )
+    return graphs.with_tensors(f"{function} {quantile}", x=x, y=torch.from_numpy(target(values.sum(1, keepdims=True))))
 
 
-@threadpool_limits.wrap(limits=1, user_api="blas")  # the matrices are small, and rounding must not vary
-def prepare(graphs: GraphSet, settings: GraphSettings, hops: int) -> GraphSet:
-    """`hops` is how far the model's own rewiring reaches, which only pe_graph="rewired" heeds."""
-    if isinstance(settings, MixingSettings):
-        return _with_marked_pair(graphs, settings)
-    rewired = _with_diffused_edges(graphs, settings.diffusion_degree) if settings.diffusion_degree else graphs
-    if settings.pe == "none":
+@_one_thread
+def prepare(
+    graphs: GraphSet,
+    hops: int = 1,
+    *,
+    diffusion_degree: CountOrOff = 0,
+    pe: Encoding = "none",
+    laplacian: Literal["sym", "unnormalised"] = "sym",
+    pe_graph: Literal["input", "rewired"] = "input",
+) -> GraphSet:
+    """The graphs with DIGL's edges, if `diffusion_degree` is set, and with a positional encoding.
+
+    pe_graph="rewired" restores the released program's LapPE, which is of the rewired graph with all pairs within `hops`
+    joined.
+    """
+    rewired = _with_diffused_edges(graphs, diffusion_degree) if diffusion_degree else graphs
+    if pe == "none":
         return rewired
-    if settings.pe == "rwse":
+    if pe == "rwse":
         return rewired.with_tensors("rwse", **_encoding(graphs, "rwse", 1))
-    source = (
-        (rewired, settings.laplacian, max(hops, 1))
-        if settings.pe_graph == "rewired"
-        else (graphs, settings.laplacian, 1)
-    )
+    source = (rewired, laplacian, hops) if pe_graph == "rewired" else (graphs, laplacian, 1)
     return rewired.with_tensors("lappe", **_encoding(*source))
