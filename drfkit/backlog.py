@@ -21,6 +21,7 @@ from .plans import EXPERIMENTS
 from .plans.graph_classification import TABLE_5, TABLE_12
 from .plans.node_classification import TITLES
 from .plans.shared.papers import PAPER_SETS
+from .plans.shared.rival_searches import ON_GRAPHS, ON_NODES
 from .runs import Job, Worker, execute
 from .runs.execute import in_turn
 from .runs.processes import in_processes
@@ -52,6 +53,7 @@ def _by_value() -> Iterator[Job]:
     yield from peptides(models="gcn_tuned", seeds="0")
     yield from peptides(models="gcn", seeds="0")
     yield from _jobs("node_classification", tables="4", models=["majority", *TITLES, "mpnndrf_paper"], seeds="0-2")
+    yield from _jobs("node_classification", tables="4", models=list(ON_NODES), seeds="0-2")
 
     yield from _jobs("qm9", targets="mu", models="drew_gin_nu1_released", seeds="0")
     yield from _jobs("qm9", profile="ten_epochs")
@@ -60,6 +62,8 @@ def _by_value() -> Iterator[Job]:
     for name in PAPER_SETS:  # the paper gives no epochs for Table 5, so the quick profile's serve
         part = {"datasets": name, "models": [*rows, *TABLE_5], "seeds": "0-2" if name == "dd" else "0-9"}
         yield from _jobs("graph_classification", profile="quick", tables="5", **part)
+    searches = {"datasets": list(PAPER_SETS), "models": list(ON_GRAPHS), "seeds": "0-2"}
+    yield from _jobs("graph_classification", profile="quick", tables="5", **searches)
     yield from _jobs("graph_classification", tables="12", models=[*rows, *TABLE_12], seeds="0")
 
     yield from _jobs("smoothing_squashing", tables="3", seeds="0-2")

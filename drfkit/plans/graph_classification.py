@@ -12,7 +12,7 @@ from ..reporting.leads import leads
 from ..runs import Entry, Request, choose, experiment
 from ..runs.records import Record
 from ..training.graph_task import GraphTraining
-from .shared import table_claims
+from .shared import rival_searches, table_claims
 from .shared.classification import graph_baseline, graph_majority, graph_search
 from .shared.papers import DEMO_SETS, MPNNDRF, MPNNDRF_HARDWARE, PAPER_SETS, graphs_for
 from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, with_added
@@ -49,6 +49,8 @@ def _rows(request: Request, table: str) -> Rows:
     rows = {"majority": Row("Majority class", graph_majority, "majority", metric)}
     titles = {"no_edges": "No edges"} | (TABLE_5 if table == "5" else TABLE_12)
     rows |= {name: Row(title, graph_baseline, name, training) for name, title in titles.items()}
+    if table == "5":
+        rows |= rival_searches.graph_rows(searches, DEPTHS[request.profile])
     return with_added(
         rows | searches.rows(graph_search, DEPTHS[request.profile]), graph_baseline, lambda name: training
     )
@@ -67,7 +69,7 @@ def _entries(request: Request) -> Iterator[Entry]:
             wanted = table in tables or ("13" in tables and name == "mpnndrf_paper")
             if (request.profile, table, request.models) == ("quick", "12", []):
                 wanted &= name in QUICK_ON_MOLHIV
-            selected = wanted and dataset in sets and name in models
+            selected = wanted and dataset in sets and name in models and not rival_searches.left_out(name, request)
             yield Entry(row.title, row.cell(dataset, split), seeds, {"table": table}, selected=selected)
 
 
@@ -91,6 +93,11 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
         table_claims.ahead(
             "MpnnDRF beats the best of Table 5's ten manual models on every data set",
             leads(runs.query("table == '5'"), PAPER_SEARCH, TABLE_5.values()),
+            len(PAPER_SETS),
+        ),
+        table_claims.ahead(
+            "MpnnDRF beats the best of Table 5's three other searches on every data set",
+            leads(runs.query("table == '5'"), PAPER_SEARCH, rival_searches.ON_GRAPHS.values()),
             len(PAPER_SETS),
         ),
         table_claims.reaches("MpnnDRF reaches its ROC-AUC on ogbg-molhiv", rows.query("table == '12'"), how).headline(

@@ -14,7 +14,7 @@ from ..reporting.leads import lead_parts, leads
 from ..reporting.results import on_one_hardware
 from ..runs import Entry, Request, choose, experiment
 from ..training.full_graph import Training
-from .shared import table_claims
+from .shared import rival_searches, table_claims
 from .shared.classification import node_baseline, node_majority, node_search
 from .shared.papers import HETEROPHILIC, MPNNDRF, MPNNDRF_HARDWARE, PAPER_GRAPHS, SMALL, graphs_for
 from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, with_added
@@ -56,6 +56,7 @@ def _rows(request: Request) -> Rows:
     rows |= {
         name: Row(title, node_baseline, name, tuned(name)) for name, title in TITLES.items() if name in MODELS.entries
     }
+    rows |= rival_searches.node_rows(searches, DEPTHS[request.profile])
     return with_added(rows | searches.rows(node_search, DEPTHS[request.profile]), node_baseline, tuned)
 
 
@@ -68,6 +69,7 @@ def _entries(request: Request) -> Iterator[Entry]:
             for name, row in rows.items():
                 timed = "6" in tables and protocol == "released" and name in TIMED
                 selected = dataset in graphs and name in models and ("4" in tables or protocol in tables or timed)
+                selected &= not rival_searches.left_out(name, request)
                 place = {"protocol": protocol}
                 yield Entry(row.title, row.cell(dataset, split), seeds_for(request), place, score, selected)
 
@@ -115,6 +117,7 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
             table_claims.how_often_published_ahead(table_4, every),
         ),
         beats("MpnnDRF beats the better of MLP and GCN on every graph", ["MLP", "GCN"]),
+        beats("MpnnDRF beats AutoGEL, the other search, on every graph", list(rival_searches.ON_NODES.values())),
         judging.claim(
             "GCN is ahead of the MLP on the homophilic graphs, and behind on the heterophilic",
             lead_parts(leads(sound, "GCN", ["MLP"]), behind_on=HETEROPHILIC),
