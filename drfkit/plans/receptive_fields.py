@@ -17,7 +17,7 @@ COUNTS = {
     "7": ("homophily", "nodes", "edges", "features", "classes"),
     "8": ("graphs", "features", "classes", "mean nodes", "mean edges"),
 }
-DECIMALS = {"ratio": 1, "homophily": 2, "mean nodes": 2, "mean edges": 2}
+DECIMALS = {"ratio": 1, "homophily": 2, "mean nodes": 1, "mean edges": 1}
 STATEMENTS = {
     "2": "Pruning shrinks the two-hop field as Table 2 counts",
     "7": "The graphs are those of Table 7",
@@ -45,18 +45,16 @@ def count_set(run: Run) -> dict[str, Any]:
     return {"scores": sizes | means}
 
 
-def _published_decimals(row: Any) -> int:
-    """Table 8 gives its means to one decimal, but NCI109's to two."""
-    return DECIMALS.get(row.metric, 0) - (row.metric.startswith("mean") and row.dataset != "nci109")
+def decimals(row: Any) -> int:
+    """Those that the paper prints for a row's `metric` and `dataset`. NCI109's means have one more than the others."""
+    return DECIMALS.get(row.metric, 0) + (row.metric.startswith("mean") and row.dataset == "nci109")
 
 
 def numbers(runs: pd.DataFrame) -> pd.DataFrame:
     names = list(dict.fromkeys(name for counts in COUNTS.values() for name in counts))
     ours = best_budget(runs).reindex(columns=["dataset", "note", "budget", *names])
     rows = receptive_fields.published.merge(ours.melt(["dataset", "note", "budget"], names, "metric", "ours"))
-    verdict = [
-        row.note or verdicts.of_count(row.ours, row.published, _published_decimals(row)) for row in rows.itertuples()
-    ]
+    verdict = [row.note or verdicts.of_count(row.ours, row.published, decimals(row)) for row in rows.itertuples()]
     return rows.assign(protocol="exact", runs=(rows.note == "").astype(int), verdict=verdict)
 
 
