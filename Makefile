@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test unit notebooks lab
+.PHONY: run test unit notebooks lab reference
 
 run: .venv/installed
 	$(BIN)/drfkit run
@@ -16,13 +16,19 @@ test: .venv/testable
 unit:
 	OMP_WAIT_POLICY=passive $(BIN)/pytest
 
-# On copies, so that every notebook trains afresh and leaves nothing behind.
+# The committed outputs must be what the records give, and every demo must train. On copies, which leave nothing behind.
 notebooks:
 	copies=$$(mktemp -d) && trap 'rm -r "$$copies"' EXIT && cp notebooks/*.ipynb "$$copies" && \
-		OMP_NUM_THREADS=1 DRFKIT_CACHE="$$copies/cache" $(BIN)/pytest --nbval-lax --nbval-current-env "$$copies"
+		export OMP_NUM_THREADS=1 DRFKIT_CACHE="$$copies/cache" && \
+		DRFKIT_DATA="$$copies/none" $(BIN)/pytest --nbval --nbval-current-env "$$copies" && \
+		LOKY_MAX_CPU_COUNT=1 $(BIN)/drfkit run --out "$$copies/reports"
 
 lab: .venv/installed
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --notebook-dir=. notebooks/START_HERE.ipynb
+
+# After the reference's records or a notebook have changed.
+reference: .venv/installed
+	$(BIN)/python tools/redraw.py
 
 .venv/installed: pyproject.toml requirements.lock
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -34,12 +34,15 @@ def _text(cell: Any, decimals: int, mark_reduced: bool) -> str:
 
 def _left_out(ours: pd.DataFrame, models: list[str], columns: str) -> list[str]:
     """Name the rows and columns in which nothing of ours ran."""
-    ran, names = ours[ours.note == ""], dict[str, list[str]]()
+    ran, lines = ours[ours.note == ""], []
     for key, every in (("model", models), (columns, ours[columns].unique())):
+        names: dict[str, list[str]] = {}
         for name in (name for name in every if name not in set(ran[key])):
             notes = set(ours.note[ours[key] == name])
             names.setdefault(notes.pop() if len(notes) == 1 else "not run", []).append(_title(name))
-    return [f"{note.capitalize()}: {', '.join(left)}." for note, left in names.items()]
+        axis = f"{key} " * pd.api.types.is_numeric_dtype(ours[key])
+        lines += [f"{note.capitalize()}: {axis}{', '.join(left)}." for note, left in names.items()]
+    return lines if len(ran) else [f"{' or '.join(ours.note.unique()).capitalize() or 'Not run'}."]
 
 
 def comparison(
@@ -50,7 +53,7 @@ def comparison(
 ) -> Table:
     """A row for each model and source, and a column for each value of `columns`. The first source is the report's.
 
-    A user's table holds just the models and columns that they ran. `budgets` explain a mark on reduced runs.
+    A user's table holds just the models and columns that they ran, in bold. `budgets` explain a mark on reduced runs.
     """
     columns, value, scale, decimals = layout
     (first, runs), by = next(iter(sources.items())), ["model", columns]
@@ -65,8 +68,9 @@ def comparison(
     numbers = numbers.sort_values("model", key=lambda names: names.map(models.index), kind="stable")
 
     shown = numbers[(numbers.source != first) | numbers.model.isin(ran.model)]
-    places = [place for place in ours[columns].unique() if first == KEPT or place in set(ran[columns])]
-    shown = shown[shown[columns].isin(places) & ((first == KEPT) | shown.model.isin(ran.model))]
+    filled = shown.dropna(subset="mean") if first == KEPT else ran
+    places = [place for place in ours[columns].unique() if place in set(filled[columns])]
+    shown = shown[shown[columns].isin(places) & shown.model.isin(filled.model)]
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for place, cell in zip(shown[columns], shown.itertuples(), strict=True):
         row = rows.setdefault((cell.model, cell.source), {"Model": cell.model, "Source": cell.source})
@@ -82,5 +86,5 @@ def comparison(
         table if several else table.drop(columns="Source"),
         numbers[["model", "source", columns, "mean", "std", "runs", "budget", "note"]],
         [*notes, *_left_out(ours, models, columns)],
-        list(table.Source == first) if several else [],
+        list(table.Source == OURS) if several else [],
     )

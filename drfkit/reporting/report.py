@@ -65,7 +65,8 @@ class Report:
 
     def _coverage(self, runs: pd.DataFrame) -> list[str]:
         ran = runs[runs.note == ""]
-        lines = [f"{ran.entry.nunique():,} of the tables' {runs.entry.nunique():,} cells have run."] * bool(len(runs))
+        counted = f"{ran.entry.nunique():,} of this notebook's {runs.entry.nunique():,} cells have run."
+        lines = [counted] * (len(runs) > 0 and not self.demo)
         if self.plan.of_reference:
             budgets = self.plan.experiment.budgets
             counts = ran.groupby("budget").entry.nunique().reindex(reversed(budgets)).dropna()
