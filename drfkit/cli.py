@@ -15,21 +15,22 @@ import typer
 from .locations import NOTEBOOKS, REFERENCE
 
 if TYPE_CHECKING:
-    from .launch import Task
+    from .tasks import Task
 
 DEMOS_AT_ONCE = 4
-DEFAULTS: dict[str, Any] = {"profile": "demo", "out": "reports", "force": False, "jobs": 1, "slurm": None}
 
 app = typer.Typer(help="Regenerate the papers' tables and figures.", no_args_is_help=True, add_completion=False)
 
-Notebooks = Annotated[list[str] | None, typer.Argument(help="Names, or paths of your own. Default: all.")]
-Profile = Annotated[str, typer.Option(help="demo (generated data), quick, paper, or reference (trains nothing).")]
+Notebooks = Annotated[list[str] | None, typer.Argument(help="Names, or paths of any notebooks. Default: all.")]
+Profile = Annotated[
+    str | None, typer.Option(help="demo (generated data, the default), quick, paper, or reference (trains nothing).")
+]
 Parameters = Annotated[
     list[tuple[str, str]] | None, typer.Option("-p", "--parameter", metavar="NAME VALUE", help="A notebook parameter.")
 ]
 Out = Annotated[Path, typer.Option(help="The reports folder.")]
 Force = Annotated[bool, typer.Option("--force", help="Train finished runs again.")]
-Jobs = Annotated[int, typer.Option(help="Processes that share the cores, and with -p device cuda the GPUs.")]
+Jobs = Annotated[int | None, typer.Option(help="Processes that share the cores, and with -p device cuda the GPUs.")]
 Slurm = Annotated[str | None, typer.Option(metavar="FILE", help="Train on Slurm, with the settings in this TOML file.")]
 
 
@@ -38,10 +39,7 @@ def main() -> None:
     os.environ["PYTHONIOENCODING"] = "utf-8"  # on Windows, redirected output could otherwise not hold a ν
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="drfkit")
-    finally:
-        gc.freeze()  # or Python spends a second searching torch for garbage as it exits
+    app(prog_name="drfkit")
 
 
 @contextmanager
@@ -54,19 +52,19 @@ def _plain_errors() -> Iterator[None]:
 
 
 def _prepare(notebooks: list[str] | None, parameters: list[tuple[str, str]] | None, **options: Any) -> list["Task"]:
-    from .launch import prepare
+    from .tasks import prepare
 
-    given = {name: value for name, value in options.items() if value != DEFAULTS[name]}
-    return prepare(notebooks or [], DEFAULTS, [*given.items(), *(parameters or ())])
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    return prepare(notebooks or [], [*given.items(), *(parameters or ())])
 
 
 @app.command()
 def run(
     notebooks: Notebooks = None,
-    profile: Profile = DEFAULTS["profile"],
+    profile: Profile = None,
     parameter: Parameters = None,
-    out: Out = Path(DEFAULTS["out"]),
-    jobs: Jobs = DEFAULTS["jobs"],
+    out: Out = Path("reports"),
+    jobs: Jobs = None,
     slurm: Slurm = None,
     force: Force = False,
 ) -> None:
@@ -78,8 +76,9 @@ def run(
     with _plain_errors():
         tasks = _prepare(notebooks, parameter, profile=profile, out=str(out), force=force, jobs=jobs, slurm=slurm)
         datasets.require(job.cell.dataset for task in tasks if task.plan for job in task.plan.jobs)
-        # These spend their time importing and compiling, on one core, so several run at once.
-        light = len(tasks) > 1 and jobs == 1 and all(task.folder.parent.name == "demo" for task in tasks)
+        # Demos spend their time importing and compiling, on one core, so several run at once.
+        demos = {task.folder for task in tasks if task.plan and task.plan.request.profile == "demo"}
+        light = len(demos) == len(tasks) > 1 and jobs in (None, 1)
         parallel = joblib.Parallel(min(joblib.cpu_count(), DEMOS_AT_ONCE) if light else 1, batch_size=1)
         if failures := list(filter(None, parallel(joblib.delayed(task._replace(plan=None).run)() for task in tasks))):
             raise ValueError("\n".join(failures))
@@ -114,10 +113,10 @@ def predict(
 @app.command()
 def status(
     notebooks: Notebooks = None,
-    profile: Profile = DEFAULTS["profile"],
+    profile: Profile = None,
     parameter: Parameters = None,
-    out: Out = Path(DEFAULTS["out"]),
-    jobs: Jobs = DEFAULTS["jobs"],
+    out: Out = Path("reports"),
+    jobs: Jobs = None,
     slurm: Slurm = None,
     force: Force = False,
 ) -> None:
@@ -144,7 +143,8 @@ def verify(
         names = [checks.known("notebook", Path(name).stem, EXPERIMENTS) for name in notebooks or EXPERIMENTS]
         if not (folder / "runs").is_dir():
             raise ValueError(f"{folder} holds no records: it has no folder named runs.")
-        for finding in verify([entry for name in names for entry in EXPERIMENTS[name].entries("paper")], folder):
+        full = [(EXPERIMENTS[name], profile) for name in names for profile in EXPERIMENTS[name].real_profiles[:1]]
+        for finding in verify([entry for experiment, profile in full for entry in experiment.entries(profile)], folder):
             typer.echo(finding)
             states.append(finding.state)
         verified, failed = states.count("ok"), states.count("FAILED")
@@ -189,7 +189,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Copy the notebooks into a folder, to read and edit. Files that are there already stay as they are."""
     with _plain_errors():
         folder.mkdir(parents=True, exist_ok=True)
-        for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
+        for notebook in sorted([*NOTEBOOKS.glob("*.ipynb"), *NOTEBOOKS.glob("*.md")]):
             kept = (target := folder / notebook.name).exists()
             if not kept:
                 shutil.copyfile(notebook, target)
@@ -201,7 +201,7 @@ def work(
     minutes: Annotated[float, typer.Option(help="When to stop.")],
     device: Annotated[str, typer.Option(help="cuda, cuda:1 or cpu.")] = "cuda",
     out: Out = Path("reports"),
-    jobs: Jobs = 1,
+    jobs: Annotated[int, typer.Option(help="Processes that share the cores or the GPUs.")] = 1,
 ) -> None:
     """Train missing runs, most valuable first, for a limited time. On a GPU, check the Triton kernels first."""
     from . import backlog

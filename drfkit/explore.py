@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from . import datasets, plans  # noqa: F401, since importing the plans registers each kind of run
-from .locations import REFERENCE
+from .locations import is_reference
 from .mpnndrf.result import SearchResult
 from .reporting.verdicts import paired_difference
 from .runs.procedure import is_current
@@ -27,7 +27,7 @@ def _current(records: list[Record], local_data: bool) -> list[Record]:
     """`records` come oldest first. Of a plugin that is not loaded, the version that ran last counts."""
 
     def cell(record: Record) -> str:
-        registered = isinstance(record["revisions"]["method"], str)  # it may have the name of a built-in model
+        registered = isinstance(record["revisions"].get("method"), str)  # it may have the name of a built-in model
         return json.dumps(
             [*(record[name] for name in ("kind", "dataset", "method", "settings")), registered], sort_keys=True
         )
@@ -50,7 +50,7 @@ def load_runs(out: str | Path = "reports", stale: bool = False) -> pd.DataFrame:
     paths = sorted(files, key=lambda path: (path.stat().st_mtime_ns, path))
     records = list(filter(None, map(read_record, paths)))
     if not stale:
-        records = _current(records, local_data=folder.resolve() != REFERENCE.resolve())
+        records = _current(records, local_data=not is_reference(folder))
     records.sort(key=lambda record: json.dumps(record["settings"]))  # the order must not depend on the files' times
     rows = [record["settings"] | record | record["scores"] for record in records]
     table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=[*LEADING, "settings", "scores"])

@@ -14,7 +14,9 @@ import torch
 
 import drfkit
 from drfkit import backlog, plans
-from drfkit.runs import RunsFailed, Worker, node_methods, processes
+from drfkit.plans.shared.classification import NODE_BASELINE_REVISIONS
+from drfkit.runs import Cell, Job, RunsFailed, Worker, processes
+from drfkit.runs.procedure import PROCEDURES
 
 SWEEP = {"datasets": "demo_homophilic", "tables": "sound", "models": "gcn,h2gcn,mpnndrf", "seeds": "0-3"}
 BROKEN = """
@@ -27,6 +29,13 @@ def raises(features, classes):
 @drfkit.register_model("dies")
 def dies(features, classes):
     os._exit(1)
+
+def half():
+    return 0.5
+
+@drfkit.plans.procedure("of_a_plugin")
+def of_a_plugin(run):
+    return {"scores": {"test": half()}}
 """
 ENDLESS = """
 import os, time, drfkit
@@ -58,7 +67,7 @@ def test_kill_9_loses_nothing_and_two_processes_share_the_rest(tmp_path, undistu
     assert victim.wait() == -9
     finished = {path: path.read_bytes() for path in tmp_path.glob("runs/*/*/*.json")}
     pair = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(2)]
-    assert sum(int(own.communicate()[0].split()[-1]) for own in pair) == 12 - len(finished)
+    assert sum(int(process.communicate()[0].split()[-1]) for process in pair) == 12 - len(finished)
     assert all(path.read_bytes() == before for path, before in finished.items())
     assert scores_in(tmp_path) == scores_in(undisturbed)
 
@@ -69,11 +78,15 @@ def test_several_processes_give_the_same_scores_and_outlive_one_that_dies(tmp_pa
         out=tmp_path, jobs=2, plugins=tmp_path / "broken.py", **SWEEP | {"models": SWEEP["models"] + ",dies"}
     )
     jobs = [job._replace(seeds=(0,)) if job.cell.method == "dies" else job for job in plan.jobs]
-    with pytest.raises(RunsFailed, match=r"(?s)1 runs failed.*dies, sound, seeds \[0\]: Its process was killed"):
+    jobs.append(Job("mine", Cell(PROCEDURES["of_a_plugin"], "mine", "demo_heterophilic", {}), (0,)))
+    with pytest.raises(
+        RunsFailed, match=r"(?s)1 runs failed.*dies, protocol sound, seeds \[0\]: Its process was killed"
+    ):
         drfkit.runs.execute(
             jobs, Worker(tmp_path, plugins=plan.request.plugins), lambda *args: processes.in_processes(2, *args)
         )
-    assert scores_in(tmp_path) == scores_in(undisturbed)
+    assert scores_in(tmp_path)[1:] == scores_in(undisturbed)
+    assert scores_in(tmp_path)[0][:3] == ("mine", 0, {"test": 0.5})
     assert set(drfkit.load_runs(tmp_path).threads) == {max(1, torch.get_num_threads() // 2)}
 
 
@@ -102,7 +115,7 @@ def test_a_failed_run_stops_no_other_and_the_command_exits_non_zero(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "2 runs failed. Trained 2 runs" in done.stderr
-    assert "KeyError: 'mistake'" in done.stderr
+    assert f"KeyError: 'mistake' (in raises: {tmp_path / 'broken.py'}, line 6)" in done.stderr
     assert "2 runs failed" in (tmp_path / "reports/demo/node_classification/README.md").read_text()
 
 
@@ -112,7 +125,7 @@ def test_load_runs_has_settings_scores_and_curves_but_nothing_stale(undisturbed,
     (run,) = runs.query("method == 'mpnndrf' and seed == 2").itertuples()
     assert (run.test, run.strategy, run.split) == (record["scores"]["test"], "shortlist", "stratified")
     assert pd.DataFrame(run.curve).epoch.tolist() == record["curve"]["epoch"]
-    monkeypatch.setitem(node_methods.REVISIONS, "gcn", 99)
+    monkeypatch.setitem(NODE_BASELINE_REVISIONS, "gcn", 99)
     assert (len(drfkit.load_runs(undisturbed)), len(drfkit.load_runs(undisturbed, stale=True))) == (8, 12)
     with pytest.raises(ValueError, match="holds no records"):
         drfkit.load_runs(undisturbed / "absent")
@@ -121,14 +134,14 @@ def test_load_runs_has_settings_scores_and_curves_but_nothing_stale(undisturbed,
 def test_compare_pairs_by_seed_and_names_what_differs(undisturbed, tmp_path):
     runs = drfkit.load_runs(undisturbed)
     a, b = runs[runs.method == "gcn"], runs[runs.method == "h2gcn"][:0:-1]
-    found = drfkit.compare(a, b)
+    comparison = drfkit.compare(a, b)
     gaps = a.test.to_numpy()[1:] - b.test.to_numpy()[::-1]
-    row = found.differences.set_index("score").loc["test"]
+    row = comparison.differences.set_index("score").loc["test"]
     assert (row.difference, row.interval, row.runs) == pytest.approx(
         (gaps.mean(), 4.3027 * gaps.std(ddof=1) / 3**0.5, 3), rel=1e-4
     )
-    assert found.settings.set_index("setting").loc["method"].tolist() == ["gcn", "h2gcn"]
-    assert "epochs" not in set(found.settings.setting)
+    assert comparison.settings.set_index("setting").loc["method"].tolist() == ["gcn", "h2gcn"]
+    assert "epochs" not in set(comparison.settings.setting)
 
     plans.node_classification(out=tmp_path, overrides="epochs=3", **SWEEP | {"models": "gcn,h2gcn"}).run()
     assert set(drfkit.compare(undisturbed, tmp_path).differences.method) == {"gcn", "h2gcn"}
@@ -139,9 +152,9 @@ def test_compare_pairs_by_seed_and_names_what_differs(undisturbed, tmp_path):
 def test_the_backlog_lists_each_run_once_and_the_most_valuable_first(monkeypatch):
     monkeypatch.setattr(drfkit.datasets, "missing_files", lambda name: name == "cs")
     jobs = list(backlog.backlog())
-    runs = [(repr(job.cell), seed) for job in jobs for seed in job.seeds]
+    runs = [(job.cell.key, seed) for job in jobs for seed in job.seeds]
     assert len(runs) == len(set(runs))
-    assert {(repr(job.cell), 29) for job in plans.ablations(profile="paper", datasets="texas").jobs} <= set(runs)
+    assert {(job.cell.key, 29) for job in plans.ablations(profile="paper", datasets="texas").jobs} <= set(runs)
     assert "cs" not in {job.cell.dataset for job in jobs}
 
     first, zinc = jobs[0], list(itertools.takewhile(lambda job: job.cell.dataset == "zinc", jobs[1:]))
@@ -198,8 +211,7 @@ def test_work_stops_with_its_workers_without_an_alarm_signal_or_the_notebook_lib
     code = f"""
 import functools, pathlib, signal, sys, threading, time
 sys.modules.update(dict.fromkeys(["papermill", "rdkit", "pooch", "submitit", "IPython", "matplotlib"]))
-from drfkit import cli, plans
-from drfkit.plans import backlog
+from drfkit import backlog, cli, plans
 del signal.SIGALRM, signal.setitimer  # as on Windows
 
 class Clock(threading.Event):

@@ -19,8 +19,8 @@ from numba.core import caching, codegen
 import drfkit
 from drfkit import checks
 from drfkit.kernels import compiling, product
-from drfkit.training.mini_batch import Trainer
-from drfkit.training.settings import GraphSettings
+
+from .reference.trainers import trainer_for
 
 PROCESSORS = {
     "neon": ("arm64", "aarch64-unknown-linux-gnu", "apple-m1", "", r"fmla\s"),
@@ -157,8 +157,8 @@ def test_a_change_to_any_kernel_ends_the_cache(fresh_kernel, monkeypatch):
 
 
 def small_trainer():
-    settings = GraphSettings(layers=1, hidden=4, epochs=2, train_graphs=4)
-    return Trainer("gcn", drfkit.load("demo_regression"), settings, 0, checks.device("auto"))
+    small = {"layers": 1, "hidden": 4, "epochs": 2, "train_graphs": 4}
+    return trainer_for("gcn", "demo_regression", device=checks.device("auto"), **small)
 
 
 def test_with_a_driver_older_than_torch_the_cpu_runs_and_cuda_is_refused(monkeypatch):

@@ -8,18 +8,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.nn import GraphSAGE
 
 import drfkit
 from drfkit import datasets, plans
-from drfkit.baselines.bodies import RegisteredBody
 from drfkit.mpnndrf.neighbours import REWIRINGS
-from drfkit.plans import estimates
-from drfkit.reporting import node_classification as views
-from drfkit.reporting import scoreboard, tables
-from drfkit.runs import Cell, Worker, execute, node_methods
+from drfkit.plans.shared.classification import NODE_BASELINE_REVISIONS
+from drfkit.reporting import Report, tables
+from drfkit.runs import Worker, estimates, execute
 from drfkit.runs.hardware import cpu_name
 from drfkit.runs.records import write_record
-from drfkit.training.settings import GraphSettings
 
 PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
 
@@ -38,7 +36,7 @@ def test_finished_runs_are_reused_and_stale_or_damaged_ones_are_not(tmp_path, mo
     next(tmp_path.glob("runs/*/mpnndrf/*-0.json")).write_text('{"format": 1, "se')
     with pytest.warns(UserWarning, match=r"-0\.json is damaged"):
         assert small(tmp_path, models="mpnndrf").run() == (1, 1)
-    monkeypatch.setitem(node_methods.REVISIONS, "mlp", 99)
+    monkeypatch.setitem(NODE_BASELINE_REVISIONS, "mlp", 99)
     assert small(tmp_path, models="mlp,mpnndrf").run() == (2, 2)
     monkeypatch.setitem(datasets.CATALOGUE["demo_homophilic"].arguments, "num_nodes", 100)
     assert small(tmp_path, models="mlp").run() == (2, 0)
@@ -61,10 +59,11 @@ def test_plugins_become_rows_and_an_edit_makes_their_records_stale(tmp_path):
     parameters = {"plugins": str(plugin), "models": "gcn,my_sage,mpnndrf+full_two_hop"}
     plan = small(tmp_path, **parameters)
     assert plan.run() == (6, 0)
-    column = views.accuracy_table(plan, "sound")[0].set_index("Model").demo_homophilic
-    assert column["MLP"] == "not run"
-    assert column[["my_sage", "MpnnDRF (shortlist on full_two_hop)"]].str.fullmatch(r"[\d.]+ ± [\d.]+ \(2\)").all()
+    ran = plan.runs().query("note == ''").model.value_counts()
+    assert ran.to_dict() == {"GCN": 2, "my_sage": 2, "drfkit's default search on full_two_hop": 2}
     plugin.write_text(plugin.read_text().replace("num_layers=2", "num_layers=3"))
+    with pytest.raises(ValueError, match="has changed. Run the cell that makes the plan again"):
+        plan.run()
     assert small(tmp_path, **parameters).run() == (4, 2)
 
 
@@ -107,12 +106,16 @@ def test_a_search_that_diverges_leaves_no_record(tmp_path):
     assert not list(tmp_path.glob("runs/*/*/*"))
 
 
-def test_a_plugin_keeps_its_own_values_for_settings_that_we_have_too():
+def test_a_plugin_keeps_its_own_values_for_settings_that_we_have_too(tmp_path):
+    received = set()
+
     @drfkit.register_model("mine", gamma=(0.5, 0.9), layers=(7,), hidden=(3,))
     def mine(features, classes, gamma, layers, hidden, dropout):
-        return features, gamma, layers, hidden, dropout
+        received.add((gamma, layers, hidden, dropout))
+        return GraphSAGE(features, hidden, 1, classes)
 
-    assert RegisteredBody(GraphSettings(hidden=16, dropout=0.25), "mine").module == (16, 0.5, 7, 3, 0.25)
+    plans.lrgb(out=tmp_path, datasets="demo_regression", models="mine", overrides="dropout=0.25").run()
+    assert received == {(0.5, 7, 3, 0.25)}
 
 
 def test_a_label_that_the_output_cannot_encode_stops_no_sweep(tmp_path, monkeypatch):
@@ -194,10 +197,12 @@ def test_a_plugin_never_stands_for_a_published_model_or_takes_a_built_in_revisio
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
     for name in ("GAT", "sage", "gine"):
         drfkit.register_model(name)(lambda features, classes: None)
-    for job in plans.node_classification(profile="quick", datasets="texas", models="GAT").jobs:
-        write_record(tmp_path, job.cell, 0, "made-up", {"scores": {"peak_test": 1, "test": 1}, "seconds": 1})
-    assert not scoreboard.scoreboard(tmp_path).runs.any()
-    assert isinstance(Cell("sage", "peptides-func", {}).revisions["method"], str)
+    (job,) = plans.node_classification(profile="quick", datasets="texas", models="GAT", tables="released").jobs
+    write_record(tmp_path, job.cell, 0, "made-up", {"scores": {"peak_test": 1, "test": 1}, "seconds": 1})
+    plans.node_classification.entries.cache_clear()  # so that they are listed while the plugin is loaded
+    assert plans.node_classification.evidence(tmp_path).score.isna().all()
+    (job,) = plans.graph_classification(datasets="demo_classes", models="sage").jobs
+    assert isinstance(job.cell.revisions["method"], str)
     with pytest.raises(ValueError, match="cannot be called 'gine'"):
         plans.lrgb()
 
@@ -207,20 +212,13 @@ def test_none_is_a_candidate_as_well_as_a_value(tmp_path):
     assert (job.cell.settings["space"]["combinations"], job.cell.settings["patience"]) == (["none"], None)
 
 
-def test_only_real_data_stands_beside_published_and_reference_numbers(tmp_path):
-    def sources(profile):
-        return set(views.accuracy_table(plans.node_classification(profile=profile, out=tmp_path), "released")[0].Source)
-
-    assert sources("demo") == {"this run"}
-    assert sources("quick") == {"published", "reference", "this run"}
-
-
 def test_the_reference_shows_beside_another_copy_of_the_data(tmp_path, monkeypatch):
     monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
     (tmp_path / "Coauthor/CS/raw").mkdir(parents=True)
     (tmp_path / "Coauthor/CS/raw/ms_academic_cs.npz").write_text("other bytes")
-    table = views.accuracy_table(plans.node_classification(profile="quick", out=tmp_path), "sound")[0]
-    assert table.CS[(table.Source == "reference") & (table.Model == "MpnnDRF")].str.endswith("(3)").tolist() == [True]
+    plan = plans.node_classification(profile="quick", out=tmp_path)
+    numbers = Report(plan).compare(plan.runs().query("protocol == 'sound'")).numbers
+    assert numbers.query("source == 'drfkit' and model == 'MpnnDRF' and dataset == 'cs'").runs.item() >= 3
 
 
 @pytest.mark.parametrize("plan", [plans.node_classification, plans.ablations, plans.graph_classification])

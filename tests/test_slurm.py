@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+import sys
 import threading
 import time
 from unittest import mock
@@ -11,9 +12,11 @@ import pytest
 import torch
 
 from drfkit import plans
-from drfkit.runs import Job, RunsFailed, Worker, slurm
+from drfkit.runs import Cell, Job, RunsFailed, Worker, slurm
+from drfkit.runs.plugins import load_plugin
+from drfkit.runs.procedure import PROCEDURES
 
-from .test_jobs import SWEEP, scores_in
+from .test_jobs import BROKEN, SWEEP, scores_in
 
 cluster = pytest.mark.skipif(not os.environ.get("DRFKIT_TEST_SLURM"), reason="run this under tests/slurm.sh")
 
@@ -46,6 +49,18 @@ def test_bad_settings_name_the_cause(text, cause, settings):
 
 def test_a_login_node_needs_no_gpu(settings):
     assert plans.node_classification(slurm=settings(), device="cuda").request.device == "cuda"
+
+
+def test_a_task_brings_the_plugin_that_its_procedure_needs(tmp_path, monkeypatch):
+    from submitit.core.utils import cloudpickle_dump, pickle_load
+
+    (plugin := tmp_path / "mine.py").write_text(BROKEN)
+    load_plugin(plugin)
+    job = Job("mine", Cell(PROCEDURES["of_a_plugin"], "mine", "demo_homophilic", {}), (0,))
+    cloudpickle_dump(slurm.Pack(Worker(tmp_path, plugins=[plugin]), [job]), tmp_path / "task.pkl")
+    del sys.modules[PROCEDURES.pop("of_a_plugin").carry_out.__module__]  # as on a node
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", str(torch.get_num_threads()))
+    assert pickle_load(tmp_path / "task.pkl")() == [(job, 1, "", False)]
 
 
 @pytest.mark.parametrize("tells_its_limit", [True, False])

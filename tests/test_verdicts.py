@@ -127,5 +127,5 @@ def test_a_trend_is_tested_on_all_its_points(places, values, finding):
 
 
 def test_a_quoted_range():
-    found = [verdicts.within(ours, (0.2, 0.4)) for ours in [(0.16, 0.44), (0.14, 0.3), (0.3, 0.46)]]
-    assert found == [True, False, False]
+    findings = [verdicts.within(ours, (0.2, 0.4)) for ours in [(0.16, 0.44), (0.14, 0.3), (0.3, 0.46)]]
+    assert findings == [True, False, False]

@@ -3,10 +3,11 @@
 from .execute import RunsFailed, Tally, execute
 from .experiment import EXPERIMENTS, Experiment, experiment
 from .frames import Entry, best_budget
+from .notebook import parameters
 from .plan import Plan
 from .procedure import Procedure, Run, procedure
 from .records import Cell, read_cell
-from .request import Request, choose, parameters
+from .request import Request, choose
 from .worker import Job, Worker
 
 __all__ = [

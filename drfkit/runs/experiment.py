@@ -12,6 +12,7 @@ import pandas as pd
 
 from .. import checks
 from ..baselines.registry import MODELS
+from ..locations import REFERENCE, is_reference
 from ..mpnndrf.neighbours import REWIRINGS
 from .frames import Entry, runs_frame
 from .plan import Plan
@@ -47,6 +48,8 @@ class Experiment:
         entries = [] if request.profile == REFERENCE_PROFILE else list(self.grid(request))
         if twice := [label for label, count in Counter(entry.label for entry in entries).items() if count > 1]:
             raise ValueError(f"Several entries are {twice[0]!r}. Give each a model or a place of its own.")
+        for entry in entries:
+            _ = entry.cell.stem  # fixed now, since a plugin may yet be edited or take a built-in model's name
         return Plan(self, request, entries)
 
     @property
@@ -58,10 +61,7 @@ class Experiment:
     def entries(self, profile: str) -> list[Entry]:
         """Under unchanged settings, and with no plugin."""
         with MODELS.built_in_only(), REWIRINGS.built_in_only():
-            entries = self(profile=profile).entries
-            for entry in entries:
-                _ = entry.cell.stem  # fixed now, since a plugin may take a built-in model's name
-        return entries
+            return self(profile=profile, out=REFERENCE).entries
 
     @reading_once()
     def runs_of(self, profile: str, entries: list[Entry], out: Path, overridden: bool = False) -> pd.DataFrame:
@@ -78,6 +78,7 @@ class Experiment:
     @reading_once()
     def evidence(self, out: Path) -> pd.DataFrame:
         """The runs in `out` on real data under unchanged settings. One appears for each budget that asks for it."""
+        out = REFERENCE if is_reference(out) else out
         frames = [self.runs_of(profile, self.entries(profile), out) for profile in self.real_profiles]
         runs = pd.concat(frames or [self.runs_of("demo", [], out)], ignore_index=True)
         return runs.assign(planned=runs.groupby("entry").planned.transform("first"))
@@ -97,7 +98,9 @@ EXPERIMENTS: dict[str, Experiment] = {}
 
 
 def experiment(title: str, kind: type[Experiment] = Experiment, **details: Any) -> Callable[[Grid], Experiment]:
-    """Decorate a function that yields the entries of a `Request`. Its name is also its notebook's."""
+    """Decorate a function that yields the entries of a `Request`. Its name is that of the report's folder."""
+    if callable(title):
+        raise ValueError('An experiment needs a title for its report, as in @experiment("Does depth help?").')
 
     def register(grid: Grid) -> Experiment:
         name = checks.name("experiment", grid.__name__)

@@ -11,7 +11,7 @@ from .worker import Job
 
 
 def _marker(out: Path, jobs: Sequence[Job]) -> Path:
-    return out / "checkpoints" / f"forced-{fingerprint([(job.cell, job.seeds) for job in jobs])}.txt"
+    return out / "checkpoints" / f"forced-{fingerprint([(job.cell.key, job.seeds) for job in jobs])}.txt"
 
 
 def forced_since(out: Path, jobs: Sequence[Job]) -> float:

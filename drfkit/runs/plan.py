@@ -1,6 +1,7 @@
 """A notebook's grid: the cells that its tables show, and the runs that were asked for."""
 
 import functools
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..baselines.registry import MODELS
-from ..locations import REFERENCE
+from ..locations import REFERENCE, is_reference
 from ..mpnndrf.neighbours import REWIRINGS
+from .errors import Interrupted
 from .estimates import seconds_a_run
 from .execute import Tally, execute
 from .forced import forcing
 from .frames import Entry, best_budget
+from .procedure import PROCEDURES
 from .processes import in_processes
 from .records import Cell
 from .request import REFERENCE_PROFILE, Request
@@ -37,6 +40,8 @@ class Plan:
     def folder(self) -> Path:
         """Where the report goes."""
         name = "-".join(filter(None, (self.experiment.name, self.request.tag)))
+        if self.of_reference and is_reference(self.request.out):
+            return self.request.out / name
         return self.request.out / self.request.profile / name
 
     @property
@@ -44,7 +49,8 @@ class Plan:
         """Entries that show the same runs make one job."""
         jobs: dict[Any, Job] = {}
         for entry in (entry for entry in self.entries if entry.selected):
-            jobs.setdefault(entry.cell.key, Job(entry.label, entry.cell, tuple(entry.seeds), entry.keeps_weights))
+            job = jobs.get(entry.cell.key) or Job(entry.label, entry.cell, (), entry.keeps_weights)
+            jobs[entry.cell.key] = job._replace(seeds=tuple(dict.fromkeys([*job.seeds, *map(int, entry.seeds)])))
         return list(jobs.values())
 
     def evidence(self) -> pd.DataFrame:
@@ -60,10 +66,20 @@ class Plan:
 
     def run(self) -> Tally:
         """Train what has no record yet. If some runs fail, the others finish before `RunsFailed` is raised."""
-        if not self.request.force:
-            return self._run(since=0)
-        with forcing(self.request.out, self.jobs) as since:
-            return self._run(since)
+        self._check_current()
+        try:
+            with forcing(self.request.out, self.jobs) if self.request.force else nullcontext(0) as since:
+                return self._run(since)
+        except KeyboardInterrupt as interrupt:
+            raise Interrupted(self.request.out).with_traceback(interrupt.__traceback__) from None
+
+    def _check_current(self) -> None:
+        """In a notebook, code may be edited after the plan is made. It must neither use nor write the old records."""
+        for job in self.jobs:
+            cell = job.cell
+            today = PROCEDURES.get(cell.procedure.kind, cell.procedure).revisions_of(cell.method, cell.settings)
+            if today != cell.revisions:
+                raise ValueError(f"The code of {job.label} has changed. Run the cell that makes the plan again.")
 
     def _run(self, since: float) -> Tally:
         request = self.request

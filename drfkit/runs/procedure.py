@@ -35,7 +35,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Procedure:
-    """A record names its procedure as its `kind`.
+    """A record names its procedure as its `kind`. That alone is compared, as another process returns only a copy.
 
     carry_out:  a run's fields for its record, with `scores` among them; in `lockstep`, a list with those of each seed
     revisions:  of all the code that a method's results depend on. Raise one when numerics change by more than rounding.
@@ -49,6 +49,12 @@ class Procedure:
     lockstep: bool = False
     work: Callable[[Settings, dict[str, Any]], float] | None = None
     rescore: Callable[[dict[str, Any], dict[str, Tensor], Any], dict[str, float]] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Procedure) and self.kind == other.kind
+
+    def __hash__(self) -> int:
+        return hash(self.kind)
 
     def __repr__(self) -> str:
         return self.kind
@@ -79,6 +85,8 @@ def procedure(
 
     Records count for as long as `revision` stays the same. With none given, that is until the function is edited.
     """
+    if callable(kind):
+        raise ValueError('A procedure needs a name for its records, as in @procedure("my_search").')
     checks.name("kind of run", kind)
 
     def register(function: Callable[[Run], Any]) -> Procedure:

@@ -50,7 +50,6 @@ def _run(worker: Worker, job: Job, seats: str, parent: int, wait: bool) -> Outco
     _end_with(parent)
     if worker.device == "cuda":
         worker = dataclasses.replace(worker, device=f"cuda:{_seat(seats)[0] % torch.cuda.device_count()}")
-    worker.load_plugins()
     return worker(job, wait)
 
 

@@ -25,6 +25,8 @@ from .procedure import Procedure, Revisions
 
 FORMAT = 2
 FORMAT_1_NAME = re.compile(r"([0-9a-f]{10})-([0-9a-f]{10}-\d+\.json)")
+FIELDS: dict[str, Any] = {"seed": int, "scores": dict, "seconds": int | float, "settings": dict, "revisions": dict}
+FIELDS |= dict.fromkeys(("method", "dataset", "data"), str)
 
 Record = dict[str, Any]
 
@@ -95,11 +97,13 @@ def _provenance() -> dict[str, Any]:
     return {"versions": {"drfkit": __version__, "python": platform.python_version(), **libraries}, "commit": commit}
 
 
-def _without_nan(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
+    """Python's numbers and lists for numpy's and torch's, and None for NaN."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -112,41 +116,51 @@ def write_record(out: Path, cell: Cell, seed: int, data: str, result: dict[str, 
         "seed": seed,
     }
     record = identity | {"settings": cell.settings, "data": data, "revisions": cell.revisions} | result | _provenance()
-    lines = (f"{json.dumps(key)}: {json.dumps(_without_nan(value))}" for key, value in record.items())
-    write_text(cell.path(out, seed, data), "{\n  " + ",\n  ".join(lines) + "\n}\n")
+    lines = (f"{json.dumps(key)}: {json.dumps(_as_json(value))}" for key, value in record.items())
+    path = cell.path(out, seed, data)
+    replaced = [file for file in files_of(out, cell, data) if file.stem.endswith(f"-{seed}") and file != path]
+    write_text(path, "{\n  " + ",\n  ".join(lines) + "\n}\n")
+    for file in replaced:  # the same run, under its name of format 1
+        file.unlink(missing_ok=True)
+        beside(file, "weights").unlink(missing_ok=True)
+
+
+def _parsed(path: Path) -> Record | None:
+    try:
+        record = json.loads(path.read_bytes())
+        version = record["format"] + 0
+    except (ValueError, KeyError, TypeError):
+        return None
+    if version > FORMAT:
+        raise ValueError(f"{path} has record format {version}, but this drfkit reads up to {FORMAT}. Upgrade it.")
+    if not all(isinstance(record.get(name), kind) for name, kind in FIELDS.items()):
+        return None
+    return upgraded(record) if version == 1 else record if isinstance(record.get("kind"), str) else None
 
 
 def read_record(path: Path) -> Record | None:
     """None, with a warning that names the file, if it is damaged."""
-    try:
-        record = json.loads(path.read_bytes())
-        kinds: dict[str, Any] = {"format": int, "seed": int, "scores": dict, "seconds": int | float, "settings": dict}
-        kinds |= {"method": str, "dataset": str, "data": str, "revisions": dict}
-        kinds |= {"kind": str} if record["format"] == FORMAT else {}
-        if not all(isinstance(record[name], kind) for name, kind in kinds.items()):
-            raise TypeError
-    except (ValueError, KeyError, TypeError):
+    if (record := _parsed(path)) is None:
         warnings.warn(f"The record {path} is damaged and is not counted.", stacklevel=2)
-        return None
-    if record["format"] > FORMAT:
-        raise ValueError(
-            f"{path} has record format {record['format']}, but this drfkit reads up to {FORMAT}. Upgrade it."
-        )
-    return upgraded(record) if record["format"] == 1 else record
+    return record
+
+
+def _name_today(folder: Path, name: str) -> str:
+    """That of a file of format 1 follows from its content, or from that of another seed's."""
+    if not (old := FORMAT_1_NAME.fullmatch(name)):
+        return name
+    if (folder, old[1]) not in _upgraded_stems and (record := _parsed(folder / name)):
+        _upgraded_stems[folder, old[1]] = _stem(record["kind"], record["settings"], record["revisions"])
+    return f"{_upgraded_stems.get((folder, old[1]), old[1])}-{old[2]}"
 
 
 def record_files(folder: Path) -> dict[str, str]:
     """A folder's files, by the name that each would be written under today. A newer one stands for one of format 1."""
     names = sorted(name for name in os.listdir(folder) if name.endswith(".json")) if folder.is_dir() else []
-    files = {}
+    files: dict[str, str] = {}
     for name in names:
-        if not (old := FORMAT_1_NAME.fullmatch(name)):
-            files[name] = name
-            continue
-        if (folder, old[1]) not in _upgraded_stems and (record := read_record(folder / name)):
-            _upgraded_stems[folder, old[1]] = _stem(record["kind"], record["settings"], record["revisions"])
-        if stem := _upgraded_stems.get((folder, old[1])):
-            files.setdefault(f"{stem}-{old[2]}", name)
+        if (today := _name_today(folder, name)) == name or today not in files:
+            files[today] = name
     return files
 
 
@@ -155,7 +169,8 @@ def files_of(out: Path, cell: Cell, data: str = "") -> list[Path]:
     folder, read, start = cell.folder(out), _read.get({}), f"{cell.stem}-{data[:10]}"
     if folder not in read:
         read[folder] = record_files(folder)
-    return [folder / file for name, file in read[folder].items() if name.startswith(start)]
+    of_damaged = start.removeprefix(f"{cell.procedure.kind}-")  # a file of format 1 that does not tell its kind
+    return [folder / file for name, file in read[folder].items() if name.startswith((start, of_damaged))]
 
 
 def read_cell(out: Path, cell: Cell, since: float = 0) -> dict[int, Record]:

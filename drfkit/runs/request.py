@@ -1,16 +1,15 @@
 """The parameters that notebooks share, checked. papermill hands lists over as text, so text is accepted everywhere."""
 
 import ast
-import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import checks
 from ..datasets import canonical
-from ..locations import NOTEBOOKS
+from ..locations import reports_folder
 from ..storage import fingerprint
 from .plugins import load_plugin
 from .slurm import Slurm
@@ -38,7 +37,7 @@ def _seeds(value: Any) -> tuple[int, ...]:
     return tuple(dict.fromkeys(seeds))
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     """A number, None, True or False, a list of numbers, or else the text itself."""
     text = text.strip()
     try:
@@ -54,7 +53,7 @@ def _overrides(value: Any) -> dict[str, Any]:
     pairs = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", str(value).strip(", ")) if part]
     if not all(equals and "=" not in text for _, equals, text in pairs):
         raise ValueError(f"overrides must read like 'lr=0.003,layers=2,4', not {value!r}.")
-    return {name.strip(): _literal(text) for name, _, text in pairs}
+    return {name.strip(): literal(text) for name, _, text in pairs}
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class Request:
         gpu: Any = None,
     ) -> "Request":
         """Check the parameters and load the plugins. Overrides without a tag get one made from them."""
-        processes = checks.whole("jobs", _literal(str(jobs)))
+        processes = checks.whole("jobs", literal(str(jobs)))
         if slurm and processes > 1:
             raise ValueError("Give jobs or slurm, not both. On Slurm, array_parallelism limits the tasks at a time.")
         if device != "auto" and not (slurm and re.fullmatch(r"cuda(:\d+)?", str(device))):  # a login node has no GPU
@@ -121,11 +120,7 @@ class Request:
             tag = words if len(words) <= 40 else fingerprint(words)[:8]
         if not re.fullmatch(r"[\w.+-]{0,100}", tag):
             raise ValueError(f"tag becomes part of a folder's name, so use letters, digits and _ . + -, not {tag!r}.")
-        folder = Path(str(out)).expanduser()
-        if folder == Path("reports") and Path.cwd() == NOTEBOOKS:  # JupyterLab starts a kernel beside its notebook
-            folder = ".." / folder
-        if folder.exists() and not folder.is_dir():
-            raise ValueError(f"out must be a folder, but {folder} is a file.")
+        folder = reports_folder(out)
         how = [load_plugin(plugin) for plugin in items(plugins)], processes, Slurm(slurm) if slurm else None
         forced = checks.known("value for force", force, ("true", "false")) == "true"
         parts = items(tables), list(map(canonical, items(datasets))), items(models), items(targets), _seeds(seeds)
@@ -142,18 +137,3 @@ class Request:
 def choose(kind: str, asked: list[str], legal: Collection[str], default: Collection[str] | None = None) -> list[str]:
     """The names asked for, or else `default`, which is all legal ones unless given."""
     return list(dict.fromkeys(checks.known(kind, name, legal) for name in asked)) or list(default or legal)
-
-
-def parameters(namespace: dict[str, Any], plan: Callable[..., Any] = Request.parse) -> dict[str, Any]:
-    """A notebook's parameters, from its `globals()`. Refuses a mistyped one, which plain papermill only warns of.
-
-    Name the `plan` if it has parameters of its own.
-    """
-    every = inspect.signature(Request.parse).parameters | inspect.signature(plan).parameters
-    legal = [name for name, parameter in every.items() if parameter.kind == parameter.POSITIONAL_OR_KEYWORD]
-    for cell in namespace.get("In", ()):
-        if cell.startswith("# Parameters\n"):  # as papermill heads the cell that it injects
-            for name in re.findall(r"^(\w+) = ", cell, re.MULTILINE):
-                if checks.known("parameter", name, legal) != name:
-                    raise ValueError(f"Unknown parameter {name!r}. Did you mean {name.lower()!r}?")
-    return {name: namespace[name] for name in legal if name in namespace}

@@ -34,7 +34,6 @@ class Pack:
 
     def __call__(self) -> list[Outcome]:
         torch.set_num_threads(int(os.environ["SLURM_CPUS_PER_TASK"]))
-        self.worker.load_plugins()
         outcomes = in_turn(self.worker, self.jobs)
         return [ended if ended.error else ended._replace(trained=len(ended.job.seeds)) for ended in outcomes]
 

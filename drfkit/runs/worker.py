@@ -4,7 +4,6 @@ import contextlib
 import functools
 import shutil
 import time
-import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from torch_geometric.data import Data
 
 from .. import checks, datasets, kernels
 from ..datasets import GraphSet
+from .errors import in_a_line, interrupted
 from .hardware import hardware
 from .plugins import load_plugin
 from .procedure import Run
@@ -70,7 +70,7 @@ def _checked(fields: Any) -> dict[str, Any]:
 
 
 def _number(score: Any) -> float | None:
-    """Python's own, from numpy's or torch's."""
+    """Python's float, from numpy's or torch's."""
     return score if score is None or isinstance(score, int) else float(score)
 
 
@@ -84,7 +84,9 @@ class Worker:
     since: float = 0
     gpu: Sequence[str] = ()  # of "triton" and "deterministic"
 
-    def load_plugins(self) -> None:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """It arrives in another process ahead of its jobs, whose procedures may use what the plugins define."""
+        vars(self).update(state)
         for plugin in self.plugins:
             load_plugin(plugin)
 
@@ -103,9 +105,9 @@ class Worker:
         except Timeout:
             return Outcome(job, busy=True)
         except Exception as error:
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            place = "" if isinstance(error, ValueError) else f" ({where.filename}, line {where.lineno})"
-            return Outcome(job, error=f"{type(error).__name__}: {error}{place}")
+            if interrupted(error):
+                raise KeyboardInterrupt from None
+            return Outcome(job, error=in_a_line(error))
 
     def _train(self, job: Job, seeds: list[int], version: str, checkpoint: Path) -> None:
         cell = job.cell
