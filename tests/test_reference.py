@@ -12,7 +12,9 @@ from drfkit.plans import EXPERIMENTS
 from drfkit.reporting.scoreboard import Scoreboard
 
 ROOT = NOTEBOOKS.parent
-SHIPPED = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb") if path.stem in EXPERIMENTS and path.stem != "template")
+SHIPPED = sorted(
+    path.stem for path in NOTEBOOKS.glob("*.ipynb") if path.stem in EXPERIMENTS and path.stem != "template"
+)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 import drfkit
 from drfkit import launch, plans
 from drfkit.cli import app
-from drfkit.own import fitting as views
+from drfkit.own import fitting
+from drfkit.own.report import YourReport
 from drfkit.plans.your_graph import example_tables
 
 ONE_MODEL = "architecture=first_order/sys_norm/sum/none -> last,epochs="
@@ -23,9 +24,9 @@ def files(tmp_path):
 
 
 def written(plan):
-    report = views.OwnReport(plan, "Mine")
+    report = YourReport(plan)
     report.reading()
-    views.save(report, drfkit.search(plan.data, **plan.search | {"epochs": 2, "seeds": 0, "strategy": "standard"}))
+    report.keep(drfkit.search(plan.data, **plan.search | {"epochs": 2, "seeds": 0, "strategy": "standard"}))
     return report
 
 
@@ -47,7 +48,7 @@ def test_each_input_has_a_folder_that_is_replaced_whole(files):
 
 
 def test_a_run_that_fails_leaves_the_last_report_as_it_was(files, monkeypatch):
-    def fake(notebook, executed, parameters):
+    def fake(notebook, executed, *_):
         executed.parent.mkdir(parents=True, exist_ok=True)
         executed.write_text(outcome)
         return outcome
@@ -66,6 +67,11 @@ def test_the_example_never_replaces_someones_predictions(tmp_path):
     assert plans.your_graph(out=tmp_path).folder != folder
 
 
+def test_your_files_stay_out_of_the_references_folder(files):
+    assert plans.your_graph(profile="reference", out=files["out"]).folder.parent.name == "reference"
+    assert plans.your_graph(**files, profile="reference", seeds=0).folder == plans.your_graph(**files).folder
+
+
 def test_parameters_as_the_command_line_gives_them(files, tmp_path):
     table = pd.read_csv(files["nodes"]).rename(columns={"label": "club", "age": "age [years]"})
     table.assign(fold=["train", "train", "test"] * 40).to_csv(files["nodes"], index=False)
@@ -81,28 +87,28 @@ def test_parameters_as_the_command_line_gives_them(files, tmp_path):
 def test_a_graph_without_features_is_compared_with_guessing(tmp_path):
     nx.write_gml(nx.karate_club_graph(), tmp_path / "karate.gml")
     plan = plans.your_graph(tmp_path / "karate.gml", label="club", seeds="0-2", overrides=ONE_MODEL + "15")
-    table = views.against_rivals(plan, drfkit.search(plan.data, **plan.search))
+    table = fitting.against_rivals(plan.data, drfkit.search(plan.data, **plan.search))
     assert "no features" in table.attrs["advice"]
     assert "One answer for all: accuracy 0.500, roc_auc 0.500" in table.attrs["advice"]
     assert table["Test roc_auc"][0] == "0.500 ± 0.000"
 
 
 def test_advice_on_a_rare_class_goes_by_roc_auc():
-    rows = [(views.SEARCH, 0, 0.8, 0.77), (views.SEARCH, 1, 0.8, 0.78), ("MLP", 0, 0.8, 0.5), ("MLP", 1, 0.8, 0.52)]
+    rows = [(fitting.SEARCH, 0, 0.8, 0.77), (fitting.SEARCH, 1, 0.8, 0.78), ("MLP", 0, 0.8, 0.5), ("MLP", 1, 0.8, 0.52)]
     scores = pd.DataFrame(rows, columns=["model", "seed", "accuracy", "roc_auc"])
-    assert views.advice(scores, "accuracy", plans.your_graph().data.schema).endswith("The edges add to the features.")
+    assert fitting.advice(scores, "accuracy", plans.your_graph().data.schema).endswith("The edges add to the features.")
 
 
 @pytest.mark.parametrize("label", ["oxygens", "wet", "wet,long"])
 def test_molecules_meet_a_forest_that_learns(label, tmp_path, monkeypatch):
-    monkeypatch.setattr(views.forest, "TREES", 20)
+    monkeypatch.setattr(fitting.forest, "TREES", 20)
     length, oxygens = np.divmod(np.arange(60), 3)
     table = pd.DataFrame({"oxygens": oxygens + 0.5, "wet": oxygens > 0, "long": length > 9})
     table["smiles"] = ["C" * (c + 1) + "O" * o for c, o in zip(length, oxygens, strict=True)]
     table.to_csv(tmp_path / "m.csv", index=False)
     plan = plans.your_graph(tmp_path / "m.csv", label=label, seeds=0, overrides=ONE_MODEL + "1")
     result = drfkit.search(plan.data, **plan.search)
-    score = views.rival_scores(plan, result).set_index("model")[result.metric][views.FOREST]
+    score = fitting.rival_scores(plan.data, result).set_index("model")[result.metric][fitting.FOREST]
     assert score < 0.3 if label == "oxygens" else score > 0.9
 
 

@@ -1,6 +1,5 @@
-"""The search against simple models on the user's data, and the files that they take away."""
+"""The search against simple models on the user's data."""
 
-import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -13,64 +12,14 @@ from ..baselines.classifiers import fit_classifier
 from ..baselines.tuning import tune_baseline
 from ..datasets import GraphSet
 from ..mpnndrf.result import SearchResult
-from ..plans.your_graph import MARK, OwnPlan
-from ..reporting import tables
-from ..reporting.report import Report
 from ..reporting.verdicts import paired_difference
-from ..storage import write_text
 from ..training.full_graph import Training
 from ..training.graph_task import GraphTraining
 from ..training.scores import OFFERED
 from .schema import Schema
 
-SEARCH, CONSTANT, FOREST = "MpnnDRF search", "One answer for all", "Random forest on Morgan fingerprints"
+SEARCH, CONSTANT, FOREST = "drfkit's search", "One answer for all", "Random forest on Morgan fingerprints"
 MLP, MLP_ON_STRUCTURE = "MLP", "MLP on features from the edges"
-
-
-class OwnReport(Report):
-    """It is written beside its folder, and takes that folder's place only once it is whole."""
-
-    plan: OwnPlan
-
-    def __init__(self, plan: OwnPlan) -> None:
-        super().__init__(plan)
-        self.folder = plan.folder.with_name(f".{plan.folder.name}.unfinished")
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    def remark(self, text: str) -> None:
-        """A paragraph that the command line shows too."""
-        print(text, flush=True)
-        self.parts[text] = tables.escape(text)
-
-    def reading(self) -> None:
-        """Name the files, and say how they were read."""
-        plan, schema = self.plan, self.plan.data.schema
-        source = [
-            f"{name}: {', '.join(value) if isinstance(value, list) else value}" for name, value in plan.files.items()
-        ]
-        if source:
-            write_text(self.folder / MARK, "\n".join(source) + "\n")
-            self.text("source", "\n".join(f"- {tables.escape(line)}" for line in source))
-        self.table("schema", "How the files were read", tables.escape(describe(plan.data)), schema.table())
-        print(describe(plan.data), schema, sep="\n")
-        for warning in plan.warnings:
-            self.remark(f"Warning: {warning}")
-
-    def save(self) -> None:
-        if (self.folder / "model.pt").exists():
-            self.parts["files"] = (
-                "## Your files\n\n[predictions.csv](predictions.csv) has every row. [model.pt](model.pt) holds no "
-                "code, and scores new files: `drfkit predict model.pt EDGES [NODES] --out FILE`."
-            )
-        if self.folder != self.plan.folder:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            replaced = self.folder.with_suffix(".replaced")
-            shutil.rmtree(replaced, ignore_errors=True)
-            if self.plan.folder.exists():
-                self.plan.folder.rename(replaced)
-            self.folder = self.folder.rename(self.plan.folder)
-            shutil.rmtree(replaced, ignore_errors=True)
-        super().save()
 
 
 def _figure(value: float, sign: str = "") -> str:
@@ -122,11 +71,11 @@ def _rivals(data: Data | GraphSet, result: SearchResult) -> dict[str, Callable[[
     }
 
 
-def rival_scores(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
+def rival_scores(data: Data | GraphSet, result: SearchResult) -> pd.DataFrame:
     """A row for each model and seed, with its test scores on the search's own split."""
     task, metrics = result.task, result.task.shown_metrics()
     rows = [(CONSTANT, seed, *(task.majority(seed, metric) for metric in metrics)) for seed in task.parts]
-    for title, scores_of in (_rivals(plan.data, result) | {SEARCH: lambda seed: result.fit(seed).scores}).items():
+    for title, scores_of in (_rivals(data, result) | {SEARCH: lambda seed: result.fit(seed).scores}).items():
         for seed in task.parts:
             scores = scores_of(seed)
             rows.append((title, seed, *(task.test_score(metric, seed, scores) for metric in metrics)))
@@ -163,26 +112,18 @@ def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
     return f"{context}The search's test scores: {ours}. {rival}: {theirs}. {verdict}"
 
 
-def against_rivals(plan: OwnPlan, result: SearchResult) -> pd.DataFrame:
+def against_rivals(data: Data | GraphSet, result: SearchResult) -> pd.DataFrame:
     """Each model's test scores, and the search's paired lead over it. `attrs["advice"]` says what follows."""
 
     def text(value: str, margin: float) -> str:
         return value + ("" if np.isnan(margin) else f" ± {_figure(margin)}")
 
-    scores, metric, rows = rival_scores(plan, result), result.metric, []
+    scores, metric, rows = rival_scores(data, result), result.metric, []
     for model, runs in scores.groupby("model", sort=False):
         lead, interval = _lead(scores, metric, model)
         row = {f"Test {name}": text(_figure(runs[name].mean()), runs[name].std()) for name in scores.columns[2:]}
         ahead = "" if model == SEARCH else text(_figure(lead, "+"), interval)
         rows.append({"Model": model, **row, f"The search's lead in {metric}, ± 95% interval": ahead})
     table = pd.DataFrame(rows)
-    table.attrs["advice"] = advice(scores, metric, plan.data.schema)
+    table.attrs["advice"] = advice(scores, metric, data.schema)
     return table
-
-
-def save(report: Report, result: SearchResult) -> pd.DataFrame:
-    """Write predictions.csv and model.pt, both of the first seed's run, and return the predictions."""
-    predictions = result.predictions()
-    write_text(report.folder / "predictions.csv", tables.csv(predictions))
-    result.model.save(report.folder / "model.pt")
-    return predictions

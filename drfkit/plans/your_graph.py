@@ -1,5 +1,6 @@
 """The user's own files. Nothing is recorded or reused, since the files may change between runs."""
 
+import contextlib
 import dataclasses
 import functools
 import re
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from torch_geometric.data import Data
 
-from .. import checks
+from .. import checks, kernels
 from ..datasets import GraphSet, generate
 from ..datasets.splits import MOLECULE_SPLITS
 from ..mpnndrf.settings import GraphSearch, Search
@@ -45,7 +46,7 @@ def _word(text: str) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class OwnPlan(Plan):
+class YourPlan(Plan):
     files: dict[str, Any] = dataclasses.field(default_factory=dict)  # the arguments of `read_graph`
     split: str | None = None  # one that is drawn; a column is among the `files`
     metric: str | None = None
@@ -61,6 +62,13 @@ class OwnPlan(Plan):
         key = fingerprint(*map(str, paths), labels, split, self.metric)[:6]
         words = [_word(paths[0].name.partition(".")[0]), *map(_word, labels[:1]), key]
         return super().folder.with_name("-".join([super().folder.name, *filter(None, words)]))
+
+    @property
+    def source(self) -> list[str]:
+        """A line for each file and option."""
+        return [
+            f"{name}: {', '.join(value) if isinstance(value, list) else value}" for name, value in self.files.items()
+        ]
 
     @functools.cached_property
     def data(self) -> Data | GraphSet:
@@ -80,6 +88,10 @@ class OwnPlan(Plan):
             "split": "stratified" if self.split == "random" else self.split,
             "metric": self.metric or USUAL_METRICS.get(self.data.schema.kind),
         }
+
+    def kernels(self) -> contextlib.AbstractContextManager[None]:
+        """The reference's example is over in plain torch before the fast kernels would have compiled."""
+        return kernels.plain() if self.of_reference else contextlib.nullcontext()
 
     def check(self) -> None:
         """Read the files, and refuse what the search would refuse, before any time goes into the diagnosis."""
@@ -117,11 +129,17 @@ class YourGraph(Experiment):
         numeric: Any = None,
         header: Any = True,
         **parameters: Any,
-    ) -> OwnPlan:
-        request, drawn = (
-            Request.parse(self.budgets, **parameters),
-            str(split).lower() if str(split).lower() in MOLECULE_SPLITS else None,
+    ) -> YourPlan:
+        drawn = str(split).lower() if str(split).lower() in MOLECULE_SPLITS else None
+        changed = (
+            edges is not None
+            or split
+            or metric
+            or any(parameters.get(name) is not None for name in ("seeds", "overrides", "tag", "plugins"))
         )
+        if changed and str(parameters.get("profile")).lower() == "reference":  # that folder is for drfkit's own results
+            parameters["profile"] = "demo"
+        request = Request.parse(self.budgets, **parameters)
         texts = {"edges": edges, "nodes": nodes, "id": id, "decimal": decimal, "encoding": encoding}
         texts |= {} if drawn else {"split": split}
         lists = {"label": label, "ends": ends, "features": features, "ignore": ignore}
@@ -133,7 +151,7 @@ class YourGraph(Experiment):
         if files and edges is None:
             raise ValueError(f"{next(iter(files))} needs edges, the path of the edge table.")
         metric = metric and checks.known("metric", metric, METRICS)
-        plan = OwnPlan(self, request, [], files, drawn, metric)
+        plan = YourPlan(self, request, [], files, drawn, metric)
         if not files and (plan.folder / MARK).exists():  # the example never replaces someone's predictions
             plan = dataclasses.replace(plan, request=dataclasses.replace(request, tag=f"{request.tag}example"))
         plan.check()

@@ -1,6 +1,7 @@
 """A notebook's report. Each part is shown in the notebook and written to the report's folder, with the same words."""
 
 import functools
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -23,7 +24,7 @@ from .tables import Table
 DEMO_NOTICE = "**This is a demo on generated graphs. It shows that the code runs, and says nothing about the paper.**"
 DEMO_MARK = "Demo on generated data"
 OF_REFERENCE = (
-    "These are drfkit's own results, drawn from its records. Each cell has the best budget at which it has run."
+    "Profile `reference`: drfkit's own results, drawn from its records, each at the best budget that has run."
 )
 DOTS_PER_INCH = 110
 
@@ -38,11 +39,13 @@ class Report:
         self.failure: RunsFailed | None = None
         self.parts = {"title": f"# {tables.escape(plan.experiment.title)}"}
         figures.use_style()
-        self.text("opening", *self._opening())
+        self.text("opening", *self.opening())
 
-    def _opening(self) -> list[str]:
+    def opening(self) -> list[str]:
         request = self.plan.request
-        budget = OF_REFERENCE if self.plan.of_reference else self.plan.experiment.budgets[request.profile]
+        if self.plan.of_reference:
+            return [OF_REFERENCE] * bool(self.plan.experiment.entries(self.plan.experiment.real_profiles[0]))
+        budget = self.plan.experiment.budgets[request.profile]
         paragraphs = [*[DEMO_NOTICE] * self.demo, f"Profile `{request.profile}`. {budget}".strip()]
         if request.tag and self.plan.entries:
             changes = "; ".join(f"{name} = {value}" for name, value in request.overrides.items()) or "none"
@@ -65,7 +68,7 @@ class Report:
 
     def _coverage(self, runs: pd.DataFrame) -> list[str]:
         ran = runs[runs.note == ""]
-        counted = f"{ran.entry.nunique():,} of this notebook's {runs.entry.nunique():,} cells have run."
+        counted = f"{ran.entry.nunique():,} of this notebook's {runs.entry.nunique():,} results have been run."
         lines = [counted] * (len(runs) > 0 and not self.demo)
         if self.plan.of_reference:
             budgets = self.plan.experiment.budgets
@@ -138,6 +141,14 @@ class Report:
     def _caption(self, caption: str) -> str:
         return f"*{DEMO_MARK}.* {caption}" if self.demo else caption
 
+    def _heading(self, title: str, caption: str) -> str:
+        return f"**{title}{'.' * title[-1:].isalnum()}** {self._caption(caption)}"
+
+    def link(self, file: str) -> str:
+        """From the notebook to a file of the report, in the relative form that JupyterLab can open."""
+        path = self.folder / file
+        return quote((Path(os.path.relpath(path)) if path.anchor == Path.cwd().anchor else path).as_posix())
+
     def table(self, name: str, title: str, caption: str, table: Table | pd.DataFrame) -> None:
         """Show a table, and write it as LaTeX and CSV. A DataFrame's index is shown only if it has a name."""
         if isinstance(table, pd.DataFrame):
@@ -150,7 +161,7 @@ class Report:
         body = "\n\n".join([*grid, *map(tables.escape, table.notes)])
         links = f"[CSV]({name}.csv), [LaTeX]({name}.tex)"
         self.parts[f"{name}.csv"] = "\n\n".join([f"## {title}", self._caption(caption), body, links])
-        display(Markdown(f"**{title}.** {self._caption(caption)}\n\n{body}"))
+        display(Markdown(f"{self._heading(title, caption)}\n\n{body}"))
 
     def figure(self, name: str, title: str, caption: str, drawn: Any) -> None:
         """Show a matplotlib figure, or that of some axes or a seaborn grid, and write it as PNG and PDF."""
@@ -164,7 +175,7 @@ class Report:
         pyplot.close(figure)
         links = f"![{title}]({name}.png)\n\n[PDF]({name}.pdf)"
         self.parts[picture.name] = "\n\n".join([f"## {title}", self._caption(caption), links])
-        display(Markdown(f"**{title}.** {self._caption(caption)}"), Image(data=picture.read_bytes()))
+        display(Markdown(self._heading(title, caption)), Image(data=picture.read_bytes()))
 
     def verdicts(self) -> None:
         """The experiment's claims, judged on all the records in the reports folder, or on the reference's."""
@@ -187,7 +198,7 @@ class Report:
             write_scoreboard(out, out, [report for name in names for report in _reports(out, f"{name}/*")])
         page = self.folder / "README.md"
         print(*filter(None, [self.tally]), f"The report is {page}.")
-        display(Markdown(f"[Open the report]({quote(page.as_posix())}), with its tables as CSV and LaTeX."))
+        display(Markdown(f"[Open the report]({self.link(page.name)}). Its tables and figures are files beside it."))
         if self.failure:
             raise self.failure
 
