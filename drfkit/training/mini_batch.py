@@ -68,7 +68,8 @@ class Trainer:
         self.settings, self.seed, self.device, self.progress = settings, seed, device, Progress()
         self.graphs, self.splits, self.objective, self.neighbourhoods = graphs, graphs.splits, objective, neighbourhoods
         with seeded(seed):
-            self.model: Any = build(graphs).to(device)
+            model: Any = build(graphs).to(device)
+            self.model = model
             steps_alike = settings.optimiser == "adam" and settings.accumulate == 1
             stays = steps_alike and getattr(self.model, "can_stay", False)
             stays = stays and kernels.uses_triton(next(self.model.parameters()))
