@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics import TANH_MIXING as TANH_MIXING
 from .graph_set import PARTS, check_statistics, flatten
 from .pickles import unpickle
 from .source import Source, Tensors

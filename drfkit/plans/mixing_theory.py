@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 
 from .. import metrics
-from ..datasets.zinc import TANH_MIXING
 from ..metrics.smooth_mpnn import SmoothMPNN
 from ..reporting import judging
 from ..reporting.judging import Claim, Part
@@ -42,7 +41,7 @@ def bound_check(run: Run) -> dict[str, Any]:
             bound, apart = model.bound(edges, n), ~torch.eye(n, dtype=torch.bool)
             ratios.append((measured / bound)[bound > 0].max().item())
             beyond += measured[bound == 0].tolist()
-            informative.append((metrics.depth_theorem(edges, n, TANH_MIXING)[apart] > 0).double().mean().item())
+            informative.append((metrics.depth_theorem(edges, n, metrics.TANH_MIXING)[apart] > 0).double().mean().item())
     scores = {"largest": max(ratios), "median": np.median(ratios), "beyond_reach": max(beyond)}
     return {"scores": scores | {"informative": np.mean(informative)}}
 
