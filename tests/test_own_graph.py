@@ -306,7 +306,7 @@ def test_diagnose_never_reads_a_test_label():
 
 def test_diagnose_draws_a_bounded_part_of_a_long_path(monkeypatch):
     drawn = []
-    monkeypatch.setattr(diagnosis.figures, "diagnosis", lambda graph, *rest: drawn.append(graph))
+    monkeypatch.setattr(diagnosis.diagnosis_figure, "draw", lambda graph, *rest: drawn.append(graph))
     monkeypatch.setattr(diagnosis, "EDGE_VISITS", 0)
     path = Data(edge_index=torch.stack([torch.arange(449), torch.arange(1, 450)]), num_nodes=450)
     assert drfkit.diagnose(path).pairs.iloc[0].tolist()[:3] == [0, 449, 449]

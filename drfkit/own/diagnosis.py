@@ -161,9 +161,9 @@ def _around(graph: nx.Graph, seeds: list[int]) -> nx.Graph:
 
 
 def _depths(data: Data, depths: tuple[int, ...], epochs: int) -> pd.DataFrame:
-    rows, task = [], NodeTask(data, "stratified", [0], "cpu")
-    for depth in depths:
-        training = Training(epochs=epochs, patience=30, hidden=16)
+    rows = []
+    for depth in depths:  # none if the graph has too few labels for a task
+        task, training = NodeTask(data, "stratified", [0], "cpu"), Training(epochs=epochs, patience=30, hidden=16)
         fit, measures = study(task, 0, training, INFLUENCE_SAMPLES, "first_order", kind="gcn", layers=depth)
         rows.append((depth, float(finite(fit)["val"]), float(measures["mad"]), float(measures["i_group"])))
     return pd.DataFrame(rows, columns=["layers", "validation accuracy", "MAD", "I_Group"])
