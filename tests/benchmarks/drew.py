@@ -9,10 +9,10 @@ import sys
 import time
 
 import torch
-from drfkit.training.cost import bytes_kept
 from torch_geometric.data import Batch
 
 import drfkit
+from drfkit.drew.cost import bytes_kept
 from drfkit.drew.shells import shells_of
 from tests.benchmarks.search import seconds
 from tests.reference.drew import ListedHops, drew
