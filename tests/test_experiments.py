@@ -19,6 +19,7 @@ from drfkit import plans
 from drfkit.locations import REFERENCE
 from drfkit.plans import Cell, Entry, choose, experiment, procedure
 from drfkit.reporting import Report
+from drfkit.reporting.leads import lead_table
 from drfkit.reporting.report import DEMO_MARK
 from drfkit.runs import RunsFailed
 from drfkit.runs.procedure import PROCEDURES
@@ -218,6 +219,12 @@ def test_a_part_replaces_its_namesake_in_its_place(toy, shown, tmp_path):
     page = (report.folder / "README.md").read_text(encoding="utf-8")
     assert ("first" in page, page.count("cells have run"), page.count("## Scores")) == (False, 1, 1)
     assert page.index("third table") < page.index("second figure") < page.index("second remark")
+
+
+@pytest.mark.xfail(strict=True, raises=ValueError, reason="lead_table cannot take an empty list of models")
+def test_a_table_of_leads_is_empty_if_none_of_its_models_ran(toy, tmp_path):
+    (plan := toy(out=tmp_path, models="a")).run()
+    assert lead_table(plan.evidence(), [], ["A"]).shown.empty
 
 
 MODULE = """

@@ -109,7 +109,7 @@ def test_a_model_that_other_processes_cannot_see_is_refused(tmp_path):
 
 def test_a_failed_run_stops_no_other_and_the_command_exits_non_zero(tmp_path):
     (tmp_path / "broken.py").write_text(BROKEN)
-    part = {"plugins": "broken.py", "models": "raises,mlp", "seeds": "0", "tables": "sound"}
+    part = {"plugins": "broken.py", "models": "raises,mpnndrf_paper", "seeds": "0", "tables": "sound"}
     options = [word for name, value in part.items() for word in ("-p", name, value)]
     command = [sys.executable, "-m", "drfkit", "run", "node_classification", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -186,8 +186,9 @@ def endless(tmp_path):
     """A plugin whose runs never end, and a function that waits for two of them and gives their processes."""
     (tmp_path / "endless.py").write_text(ENDLESS)
 
-    def workers():
-        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+    def workers(command):
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2 or command.poll() is not None)
+        assert command.poll() is None, command.communicate()
         started.extend(psutil.Process(int(path.stem)) for path in tmp_path.glob("*.pid"))
         return started
 
@@ -201,7 +202,7 @@ def endless(tmp_path):
 def test_kill_9_on_the_command_ends_its_workers(tmp_path, endless):
     options = ["--jobs", "2", "-p", "plugins", "endless.py", "-p", "models", "endless"]
     command = subprocess.Popen([sys.executable, "-m", "drfkit", "run", "node_classification", *options], cwd=tmp_path)
-    workers = endless()
+    workers = endless(command)
     command.kill()
     command.wait()
     wait_until(lambda: all(map(ended, workers)))
@@ -228,7 +229,7 @@ cli.app(["work", "--minutes", "5", "--device", "cpu", "--jobs", "2"])
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, **pipes)
-    workers = endless()
+    workers = endless(command)
     (tmp_path / "now").touch()
     said, complaints = command.communicate(timeout=200)
     assert (command.returncode, complaints) == (0, "")
