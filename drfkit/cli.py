@@ -189,7 +189,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Copy the notebooks into a folder, to read and edit. Files that are there already stay as they are."""
     with _plain_errors():
         folder.mkdir(parents=True, exist_ok=True)
-        for notebook in sorted([*NOTEBOOKS.glob("*.ipynb"), *NOTEBOOKS.glob("*.md")]):
+        for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
             kept = (target := folder / notebook.name).exists()
             if not kept:
                 shutil.copyfile(notebook, target)

@@ -135,5 +135,5 @@ def test_status_counts_runs_and_names_missing_data(tmp_path, monkeypatch):
 def test_init_copies_the_notebooks_and_keeps_an_edited_one(tmp_path):
     (tmp_path / "tour.ipynb").write_text("mine")
     assert "Kept your" in CliRunner().invoke(app, ["init", str(tmp_path)]).output
-    assert {file.stem for file in tmp_path.glob("*.ipynb")} == {*EXPERIMENTS, "template"}
+    assert {file.stem for file in tmp_path.glob("*.ipynb")} == {*EXPERIMENTS, "START_HERE", "template"}
     assert (tmp_path / "tour.ipynb").read_text() == "mine"
