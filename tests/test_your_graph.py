@@ -1,5 +1,6 @@
 """The report on the user's own files, and scoring new ones."""
 
+import nbformat
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -50,14 +51,14 @@ def test_each_input_has_a_folder_that_is_replaced_whole(files):
 def test_a_run_that_fails_leaves_the_last_report_as_it_was(files, monkeypatch):
     def fake(notebook, executed, *_):
         executed.parent.mkdir(parents=True, exist_ok=True)
-        executed.write_text(outcome)
+        nbformat.write(nbformat.v4.new_notebook(metadata={"outcome": outcome}), executed)
         return outcome
 
     monkeypatch.setattr(launch, "launch", fake)
     command = ["run", "your_graph", "--out", files["out"], "-p", "edges", files["edges"], "-p", "nodes", files["nodes"]]
     for outcome in ("", "It failed."):
         assert CliRunner().invoke(app, list(map(str, command))).exit_code == bool(outcome)
-        assert (plans.your_graph(**files).folder / "your_graph.ipynb").read_text() == ""
+        assert nbformat.read(plans.your_graph(**files).folder / "your_graph.ipynb", 4).metadata.outcome == ""
 
 
 def test_the_example_never_replaces_someones_predictions(tmp_path):
