@@ -13,8 +13,8 @@ from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 
 KERNEL = "drfkit-launcher"
-# Python otherwise spends seconds searching torch for garbage, as it is imported and again at exit.
-LESS_COLLECTING = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze); del atexit, gc"
+# Python otherwise spends seconds searching torch for garbage, as it is imported.
+LESS_COLLECTING = "__import__('gc').set_threshold(50_000)"
 LONGEST_TMPDIR = 70  # bytes; a socket's whole path may have 103 on macOS
 # papermill takes an annotated parameter for an unknown one, and `launch` itself reports a kernel's death.
 NOISE = ("Passed unknown parameter", "Kernel died")

@@ -31,7 +31,7 @@ def test_run_uses_its_own_interpreter_and_plain_papermill_reuses_its_records(tmp
         patch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
         done = python("drfkit", "run", "node_classification", "--out", "my {reports}", *part, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "[8/8]" in done.stdout
+    assert ("[8/8]" in done.stdout, "leaked" in done.stderr) == (True, False)  # as Triton says if gc is frozen
     assert "Trained 8 runs" in done.stdout
 
     folder = tmp_path / "my {reports}/demo/node_classification-mine"

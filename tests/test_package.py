@@ -25,7 +25,7 @@ LAYERS = [  # a module is in that of its longest prefix, and imports only from i
     {"reporting"},
     {"own.diagnosis", "own.diagnosis_figure", "own.predicting"},
     {"plans"},
-    {"own.fitting"},
+    {"own.fitting", "own.report"},
     {"backlog", "cli", "device_check", "explore", "launch", "tasks", "__init__", "__main__"},
 ]
 LEVELS = {prefix: level for level, prefixes in enumerate(LAYERS) for prefix in prefixes}
