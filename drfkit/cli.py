@@ -80,7 +80,12 @@ def run(
         demos = {task.folder for task in tasks if task.plan and task.plan.request.profile == "demo"}
         light = len(demos) == len(tasks) > 1 and jobs in (None, 1)
         parallel = joblib.Parallel(min(joblib.cpu_count(), DEMOS_AT_ONCE) if light else 1, batch_size=1)
-        if failures := list(filter(None, parallel(joblib.delayed(task._replace(plan=None).run)() for task in tasks))):
+        try:
+            failures = list(filter(None, parallel(joblib.delayed(task._replace(plan=None).run)() for task in tasks)))
+        except KeyboardInterrupt:
+            typer.echo("Interrupted. The finished runs are kept, and the same command resumes.", err=True)
+            raise
+        if failures:
             raise ValueError("\n".join(failures))
 
 

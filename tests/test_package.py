@@ -23,9 +23,9 @@ LAYERS = [  # a module is in that of its longest prefix, and imports only from i
     {"mpnndrf", "baselines", "rival_searches"},
     {"runs"},
     {"reporting"},
-    {"own.diagnosis", "own.diagnosis_figure", "own.predicting"},
+    {"own.diagnosis", "own.diagnosis_figure", "own.fitting", "own.predicting"},
     {"plans"},
-    {"own.fitting", "own.report"},
+    {"own.report"},
     {"backlog", "cli", "device_check", "explore", "launch", "tasks", "__init__", "__main__"},
 ]
 LEVELS = {prefix: level for level, prefixes in enumerate(LAYERS) for prefix in prefixes}
