@@ -152,6 +152,7 @@ def test_a_kernel_shows_refusals_and_interrupts_in_brief_and_bugs_in_full():
         status, text = run("mine(seeds='three')")
         assert (status, text.startswith("ValueError: seeds must be"), len(text.splitlines())) == ("error", True, 2)
         assert "request.py" in run("%tb")[1]
+        assert run("mine(profile='reference')")[1].startswith("ValueError: drfkit has no results of mine")
         for bug in ("raise ValueError('mine')", "drfkit.runs.worker._number('x')", "import json; json.loads('x')"):
             status, text = run(bug)
             assert (status, "Traceback" in text, bug in text) == ("error", True, True), text

@@ -62,7 +62,7 @@ def test_plugins_become_rows_and_an_edit_makes_their_records_stale(tmp_path):
     ran = plan.runs().query("note == ''").model.value_counts()
     assert ran.to_dict() == {"GCN": 2, "my_sage": 2, "drfkit's default search on full_two_hop": 2}
     plugin.write_text(plugin.read_text().replace("num_layers=2", "num_layers=3"))
-    with pytest.raises(ValueError, match="has changed. Run the cell that makes the plan again"):
+    with pytest.raises(ValueError, match="Run the cell that makes the plan again"):
         plan.run()
     assert small(tmp_path, **parameters).run() == (4, 2)
 

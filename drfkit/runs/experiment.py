@@ -45,6 +45,9 @@ class Experiment:
 
     def __call__(self, **parameters: Any) -> Plan:
         request = Request.parse(self.budgets, **parameters)
+        if request.profile == REFERENCE_PROFILE and self.grid.__module__ == "__main__":
+            profiles = ", ".join(self.budgets)
+            raise ValueError(f"drfkit has no results of {self.name} to show. Set profile to one of: {profiles}.")
         entries = [] if request.profile == REFERENCE_PROFILE else list(self.grid(request))
         if twice := [label for label, count in Counter(entry.label for entry in entries).items() if count > 1]:
             raise ValueError(f"Several entries are {twice[0]!r}. Give each a model or a place of its own.")
