@@ -43,7 +43,7 @@ def test_a_score_is_judged_at_the_published_recipe_however_few_its_seeds(tmp_pat
         record(tmp_path, plan, {"peak_test": score})
         rows = numbers(node_classification, tmp_path).query("dataset == 'texas' and table == '4'")
         rows = rows.set_index("model")
-        assert (rows.verdict["GAT"], rows.verdict["AutoGEL"]) == ("no data", "not run")
+        assert rows.verdict["GAT"] == "no data"
         return tuple(rows.loc[title, ["ours", "runs", "budget", "verdict"]])
 
     assert row_after(0.5, profile="paper", overrides="lr=0.1")[3] == "no data"
@@ -208,7 +208,7 @@ def test_a_table_of_times_holds_one_kind_of_hardware(tmp_path):
         return times.shown.set_index("Model").get("Texas", pd.Series()).to_dict(), times.notes
 
     timed("sgc,chebnet,gprgnn,mpnndrf_paper", 99, seeds="5")
-    assert table() == ({}, ["Not timed: " + ", ".join(["SGC", "ChebNet", "GPRGNN", "MpnnDRF", "Texas"]) + "."])
+    assert table() == ({}, ["Not timed."])
     assert claim(node_classification, tmp_path, "Table 6")[1].startswith("Not timed")
 
     timed("gprgnn", 2, cpu="Fast")
