@@ -217,7 +217,7 @@ def test_a_part_replaces_its_namesake_in_its_place(toy, shown, tmp_path):
     report.table("scores", "Scores", "The third table.", pd.DataFrame({"version": ["third"]}))
     report.save()
     page = (report.folder / "README.md").read_text(encoding="utf-8")
-    assert ("first" in page, page.count("results have been run"), page.count("## Scores")) == (False, 1, 1)
+    assert ("first" in page, page.count("Profile `demo`"), page.count("## Scores")) == (False, 1, 1)
     assert page.index("third table") < page.index("second figure") < page.index("second remark")
 
 
