@@ -54,8 +54,12 @@ def lead_table(runs: pd.DataFrame, models: Collection[str], rivals: Collection[s
 
 
 def ranks(runs: pd.DataFrame) -> pd.DataFrame:
-    """[model, data set]: ranks by mean score on the seeds that all share, where every model in `runs` has run."""
+    """[model, data set]: ranks by mean score on the seeds that all share, where every model has run.
+
+    A model that ran on under half of the data sets is left out, or it would take them from the others.
+    """
     ran, means = runs[runs.note == ""], {}
+    ran = ran[2 * ran.groupby("model").dataset.transform("nunique") >= ran.dataset.nunique()]
     for dataset, group in ran.groupby("dataset", sort=False):
         scores = group.pivot(index="seed", columns="model", values="score").reindex(columns=ran.model.unique()).dropna()
         if len(scores):
