@@ -22,7 +22,6 @@ def python(*arguments, cwd):
     return subprocess.run([sys.executable, "-m", *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
 
 
-@pytest.mark.xfail(strict=True, reason="the figure of one data set is too narrow for its legend")
 def test_run_uses_its_own_interpreter_and_plain_papermill_reuses_its_records(tmp_path, monkeypatch):
     foreign = tmp_path / "jupyter/kernels/python3"
     foreign.mkdir(parents=True)

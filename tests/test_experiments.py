@@ -221,7 +221,6 @@ def test_a_part_replaces_its_namesake_in_its_place(toy, shown, tmp_path):
     assert page.index("third table") < page.index("second figure") < page.index("second remark")
 
 
-@pytest.mark.xfail(strict=True, raises=ValueError, reason="lead_table cannot take an empty list of models")
 def test_a_table_of_leads_is_empty_if_none_of_its_models_ran(toy, tmp_path):
     (plan := toy(out=tmp_path, models="a")).run()
     assert lead_table(plan.evidence(), [], ["A"]).shown.empty

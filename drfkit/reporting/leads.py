@@ -35,7 +35,8 @@ def leads(runs: pd.DataFrame, model: str, rivals: Collection[str], scale: float 
 
 def lead_table(runs: pd.DataFrame, models: Collection[str], rivals: Collection[str], scale: float = 100) -> Table:
     """`leads` of several models, as mean ± 95% interval (runs)."""
-    numbers = pd.concat([leads(runs, model, rivals, scale) for model in models], ignore_index=True)
+    each = [leads(runs, model, rivals, scale) for model in models]
+    numbers = pd.concat(each or [leads(runs[:0], "", rivals)], ignore_index=True)
     shown = pd.DataFrame("–", list(numbers.model.unique()), runs.dataset[runs.dataset.isin(numbers.dataset)].unique())
     for row in (
         runs[runs.model.isin(shown.index) & runs.dataset.isin(shown.columns)].drop_duplicates("entry").itertuples()

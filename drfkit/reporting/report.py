@@ -11,7 +11,7 @@ from IPython.display import Image, Markdown, display
 from matplotlib import pyplot
 
 from .. import checks
-from ..locations import REFERENCE
+from ..locations import REFERENCE, is_reference
 from ..runs import Plan, RunsFailed, Tally, best_budget
 from ..storage import atomic, write_text
 from . import figures, tables
@@ -192,6 +192,8 @@ class Report:
         out = self.plan.request.out
         if self.plan.of_reference and self.plan.experiment.paper:
             write_scoreboard(REFERENCE, self.folder.parent, _reports(self.folder.parent, "*"))
+        elif self.tally is not None and is_reference(out):
+            write_scoreboard(REFERENCE, out, _reports(out, "*"))
         elif self.tally is not None and self.plan.entries:
             profiles = self.plan.experiment.real_profiles
             names = dict.fromkeys([*profiles, "paper", "quick", "demo"])

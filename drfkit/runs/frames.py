@@ -15,7 +15,7 @@ from .records import Cell, Record, read_cell
 
 LEADING = ["dataset", "model", "seed", "score", "budget", "whole", "note"]
 ALWAYS = ["seconds", "hardware", "settings", "curve", "planned", "stands_for", "dataset_title", "entry"]
-LEFT_OUT = {"format", "scores", "data", "revisions", "versions"}
+LEFT_OUT = {"format", "scores", "data", "revisions", "versions", "format_1_settings", "format_1_revisions"}
 
 
 @dataclass(frozen=True)
