@@ -67,6 +67,7 @@ def _by_value() -> Iterator[Job]:
     yield from _jobs("graph_classification", tables="12", models=[*rows, *TABLE_12], seeds="0")
 
     yield from _jobs("smoothing_squashing", tables="3", seeds="0-2")
+    yield from _jobs("remedies")
     yield from peptides(models="drew_gcn_lappe", seeds="0")
 
     yield from peptides(models="drew_gcn", seeds="0-2")

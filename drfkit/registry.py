@@ -15,6 +15,7 @@ class Registry(Generic[T]):
         self.kind = kind
         self.entries: dict[str, T] = {}
         self.built_in: dict[str, T] = {}
+        self.by_name: dict[str, T] = {}  # built in too, but in no default
         self.reserved: Collection[str] = ()
         self.files: dict[str, str] = {}  # where each was registered
 
@@ -36,6 +37,19 @@ class Registry(Generic[T]):
         self.reserved = self.built_in if reserved is None else reserved
         return tuple(self.built_in)
 
+    def set_aside(self) -> tuple[str, ...]:
+        """Offer all that came after `seal` only to those who name it. A user's part may take such a name."""
+        self.by_name = {name: self.entries.pop(name) for name in self.added}
+        return tuple(self.by_name)
+
+    @property
+    def names(self) -> list[str]:
+        taken = {name.lower() for name in self.entries}
+        return [*self.entries, *(name for name in self.by_name if name not in taken)]
+
+    def known(self, name: str) -> str:
+        return checks.known(self.kind, name, self.names)
+
     @property
     def added(self) -> list[str]:
         return [name for name, entry in self.entries.items() if self.built_in.get(name) is not entry]
@@ -49,4 +63,4 @@ class Registry(Generic[T]):
             self.entries = every
 
     def __getitem__(self, name: str) -> T:
-        return self.entries[checks.known(self.kind, name, self.entries)]
+        return (self.by_name | self.entries)[self.known(name)]

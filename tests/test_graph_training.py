@@ -30,7 +30,7 @@ from drfkit.training.settings import BatchTraining
 from .reference.trainers import trainer_for
 from .strategies import dense, path
 
-PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
+PLUGIN = Path(__file__).with_name("released") / "plugin.py"
 CPU = torch.device("cpu")
 SMALL = {"layers": 3, "hidden": 24, "batch": 20, "lr": 0.01}
 

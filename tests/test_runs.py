@@ -19,7 +19,7 @@ from drfkit.runs import Worker, estimates, execute
 from drfkit.runs.hardware import cpu_name
 from drfkit.runs.records import write_record
 
-PLUGIN = Path(__file__).parents[1] / "examples" / "plugin.py"
+PLUGIN = Path(__file__).with_name("released") / "plugin.py"
 
 
 def small(out, **parameters):

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 from .. import checks
 from ..drew.model import DRew
 from ..settings import Count, CountOrOff, Delay, Share
+from .extras import Extras
 from .message_passing import GCN, GINE, Body, GatedGCN, MixHop, Slot, TunedGCN
 from .registry import MODELS
 from .transformers import GPS, SAN, Transformer
@@ -47,14 +48,16 @@ class DRewBody(Body):
 class RegisteredBody(Body):
     """A user's model between the shared encoder and head: `hidden` channels in, and as many out."""
 
-    def __init__(self, name: str, slot: Slot, *, dropout: Share = 0.0) -> None:
+    def __init__(self, name: str, slot: Slot, *, dropout: Share = 0.0, layers: Count = 5) -> None:
         super().__init__()
-        model, offered = MODELS[name], {"hidden": slot.hidden, "dropout": dropout}
+        model, offered = MODELS[name], {"hidden": slot.hidden, "dropout": dropout, "layers": layers}
         shared = {key: value for key, value in offered.items() if model.shares(key)}
         self.name, self.module = name, model.build(slot.hidden, slot.hidden, shared)
+        self.extras = Extras(self.module)
+        self.hops, self.uses_edges = self.extras.hops, slot.edge_features and "edge_attr" in self.extras.names
 
-    def forward(self, h: Tensor, e: None, batch: Data) -> Tensor:
-        out = self.module(h, batch.edge_index)
+    def forward(self, h: Tensor, e: Tensor | None, batch: Data) -> Tensor:
+        out = self.module(h, batch.edge_index, **self.extras(e, batch))
         if not isinstance(out, Tensor) or out.shape != h.shape:
             raise ValueError(f"The model {self.name!r} must return shape {list(h.shape)}, not {checks.describe(out)}.")
         return out

@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 
 from .. import checks, kernels
 from ..datasets import GraphSet
+from ..datasets.added_nodes import without_added
 from ..datasets.prepare import prepare
 from ..layers.graph_inputs import Inputs, Readout, Scores
 from ..layers.graph_parts import LAPPE_WIDTH, LapPE
@@ -24,6 +25,7 @@ from .bodies import RegisteredBody
 from .message_passing import Slot
 from .pooling import ASAPooling, GraphUNet
 from .registry import MODELS
+from .rewired import rewired_set
 
 RATIO = 0.5  # of the nodes that a pooling layer keeps
 
@@ -39,7 +41,7 @@ class Shape(NamedTuple):
 
 
 class Body(nn.Module):
-    pools = False
+    pools, hops = False, 0
 
     def __init__(self, inputs: Inputs, shape: Shape) -> None:
         super().__init__()
@@ -135,7 +137,8 @@ class DGCNN(Body):
         states = [x]
         for conv in self.convs:
             states.append(conv(states[-1], batch.edge_index).tanh())
-        first = self.sort(torch.cat(states[1:], dim=1), batch.batch).unflatten(1, (self.sort.k, -1))
+        h, given = without_added(torch.cat(states[1:], dim=1), batch)
+        first = self.sort(h, given.batch).unflatten(1, (self.sort.k, -1))
         return self.along(self.each(first).mT)
 
 
@@ -153,9 +156,13 @@ class Hierarchy(Body):
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         edges, weight, graph, levels = batch.edge_index, None, batch.batch, []
+        nodes = torch.arange(len(x), device=x.device)
+        is_given = torch.isin(nodes, without_added(nodes, batch)[0])
         for conv, pool in zip(self.convs, self.poolings, strict=True):
-            x, edges, weight, graph, *_ = pool(conv(x, edges, weight).relu(), edges, weight, graph)
-            levels.append(torch.cat([gnn.global_mean_pool(x, graph), gnn.global_max_pool(x, graph)], dim=1))
+            x, edges, weight, graph, kept, *_ = pool(conv(x, edges, weight).relu(), edges, weight, graph)
+            is_given = is_given[kept]
+            read = x[is_given], graph[is_given], len(batch.ptr) - 1
+            levels.append(torch.cat([gnn.global_mean_pool(*read), gnn.global_max_pool(*read)], dim=1))
         return torch.stack(levels).sum(0)
 
 
@@ -201,17 +208,23 @@ class DiffPool(Body):
         self.penalty = (link / batch.ptr.diff().square()).mean() - (log_s.exp() * log_s).sum(1).mean()
         for conv in self.coarse:
             h = conv(h, a).relu()
-        return torch.cat([kernels.graph_max(fine, batch.ptr), h.amax(1)], dim=1)
+        fine, given = without_added(fine, batch)
+        return torch.cat([kernels.graph_max(fine, given.ptr), h.amax(1)], dim=1)
 
 
 class Registered(Body):
     def __init__(self, name: str, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
         super().__init__(inputs, shape)
         self.first = nn.Linear(inputs.width, self.width)
-        self.rest = RegisteredBody(name, Slot(shape.hidden), dropout=shape.dropout)
+        slot = Slot(shape.hidden, edge_features=bool(inputs.edges))
+        self.rest = RegisteredBody(name, slot, dropout=shape.dropout, layers=shape.layers)
+        self.edges, self.hops = (
+            nn.Linear(inputs.edge_width, self.width) if self.rest.uses_edges else None,
+            self.rest.hops,
+        )
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
-        return self.rest(self.first(x), None, batch)
+        return self.rest(self.first(x), self.edges(self.inputs.of_edges(batch)) if self.edges else None, batch)
 
 
 CLASSIFIERS: dict[str, Callable[..., Body]] = {
@@ -232,13 +245,11 @@ class Classifier(nn.Module):
     `scaling` is each output's [centre, spread], so that a regression starts at its targets' scale.
     """
 
-    hops = 0
-
     def __init__(self, name: str, shape: Shape, scaling: np.ndarray, graphs: GraphSet) -> None:
         super().__init__()
         body: Any = functools.partial(Registered, name) if name in MODELS.added else CLASSIFIERS[name]
         self.body, self.scaling = body(Inputs.of(graphs), shape, graphs), nn.Buffer(torch.from_numpy(scaling))
-        head = Scores if self.body.pools else Readout
+        self.hops, head = self.body.hops, Scores if self.body.pools else Readout
         self.head = head(self.body.width, scaling.shape[1], shape.hidden, shape.dropout)
 
     @property
@@ -250,13 +261,21 @@ class Classifier(nn.Module):
             warnings.filterwarnings("ignore", "Sparse (invariant|CSR)")
             h = self.body(self.body.inputs(batch), batch)
         centre, spread = self.scaling
-        return (self.head(h) if self.body.pools else self.head(h, batch)) * spread + centre
+        return (self.head(h) if self.body.pools else self.head(*without_added(h, batch))) * spread + centre
 
 
 def fit_classifier(
-    name: str, task: GraphTask, seed: int, training: GraphTraining, layers: int, checkpoint: Path | None = None
+    name: str,
+    task: GraphTask,
+    seed: int,
+    training: GraphTraining,
+    layers: int,
+    checkpoint: Path | None = None,
+    rewiring: str | None = None,
 ) -> Fit:
     shape = Shape(checks.whole("layers", layers), training.hidden, training.dropout)
     build = functools.partial(Classifier, name, shape, task.target_scaling(seed))
     encode = functools.partial(prepare, pe="lappe_transformer" if name == "san" else "none")
-    return task.fit(build, seed, training, checkpoint=checkpoint, prepare=encode)
+    return task.fit(
+        build, seed, training, checkpoint=checkpoint, prepare=lambda graphs: rewired_set(encode(graphs), rewiring)
+    )

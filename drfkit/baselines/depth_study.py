@@ -13,6 +13,8 @@ from ..mpnndrf.neighbours import rewire
 from ..training.full_graph import Fit, Training
 from ..training.task import NodeTask
 from .depth import DepthModel
+from .extras import on_one_graph
+from .registry import MODELS
 from .tuning import fit_module
 
 
@@ -31,3 +33,17 @@ def study(
     build = functools.partial(DepthModel, hidden=training.hidden, dropout=training.dropout, **shape)
     fit, module = fit_module(shape["kind"], build, shells, task, seed, training)
     return fit, smoothing_and_squashing(task, fit, module, shells, samples)
+
+
+def study_registered(
+    name: str, task: NodeTask, seed: int, training: Training, samples: int, layers: int
+) -> tuple[Fit, dict[str, float]]:
+    """Likewise for a registered model, with the first of any values that it lists."""
+    model = MODELS[name]
+    shared = {key: value for key, value in (vars(training) | {"layers": layers}).items() if model.shares(key)}
+
+    def build(features: int, classes: int) -> nn.Module:
+        return on_one_graph(model.build(features, classes, shared), task.edge_index, len(task.x))
+
+    fit, module = fit_module(name, build, task.edge_index, task, seed, training)
+    return fit, smoothing_and_squashing(task, fit, module, task.edge_index, samples)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from ..datasets import GraphSet
+from ..datasets.added_nodes import as_given, without_added
 from ..datasets.lrgb import VOC_CLASSES
 from ..datasets.molecules import ATOM_VALUES, BOND_VALUES
 from ..datasets.prepare import Encoding
@@ -26,6 +27,7 @@ class Network(nn.Module):
         self,
         make_body: Callable[[Slot], Body],
         graphs: GraphSet,
+        outputs: int = 0,
         *,
         hidden: Count = 128,
         pe: Encoding = "none",
@@ -44,25 +46,26 @@ class Network(nn.Module):
         def encoder(field: str, counts: tuple[int, ...], width: int) -> nn.Module:
             values = graphs.tensors[field]
             if not values.is_floating_point():
-                return Categories(counts, width)
+                in_use = (values.amax(0) + 1).tolist()  # what a rewiring adds has a category of its own
+                return Categories(tuple(map(max, counts, in_use)), width)
             sample = graphs.batch(graphs.splits["train"].numpy())[field] if tuned else None
             return Numbers(values.size(1), width, sample)
 
         self.nodes = encoder("x", ATOM_VALUES, hidden - taken)
         self.edges = encoder("edge_attr", BOND_VALUES, hidden) if body.uses_edges else None
-        outputs = {"links": hidden, "nodes": VOC_CLASSES}.get(graphs.task) or graphs.tensors["y"].size(1)
+        outputs = outputs or {"links": hidden, "nodes": VOC_CLASSES}.get(graphs.task) or graphs.tensors["y"].size(1)
         self.head = Head(graphs.task, hidden * body.widening, outputs, hidden, head_layers, tuned, dropout)
         self.hops, self.can_stay = body.hops, body.can_stay and self.head.pooled and pe != "lappe_transformer"
 
     def represent(self, batch: Data) -> Tensor:
-        """The last node states."""
+        """The last states of the input's nodes."""
         h = self.nodes(batch.x)
         if self.positional:
             h = torch.cat([h, self.positional(batch.pe)], dim=1)
-        return self.body(h, self.edges(batch.edge_attr) if self.edges else None, batch)
+        return without_added(self.body(h, self.edges(batch.edge_attr) if self.edges else None, batch), batch)[0]
 
     def forward(self, batch: Data) -> Tensor:
-        return self.head(self.represent(batch), batch)
+        return self.head(self.represent(batch), as_given(batch))
 
 
 class RingNetwork(nn.Module):

@@ -49,7 +49,7 @@ class ASAPooling(gnn.ASAPooling):
         a = _matrix(edge_index, x.new_ones(len(member)), n)
         s = a[:, kept.cpu().numpy()].sorted_indices()
         joined, _ = _edges(_product(s.T.tocsr(), _product(a, s)), x.device)
-        return x[kept] * fitness[kept].view(-1, 1), joined, None, batch[kept]
+        return x[kept] * fitness[kept].view(-1, 1), joined, None, batch[kept], kept
 
 
 class GraphUNet(gnn.GraphUNet):

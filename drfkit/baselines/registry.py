@@ -13,18 +13,26 @@ Factory = Callable[..., nn.Module]
 WEIGHT_DECAYS, RATES = (5e-4, 1e-5), (0.01, 0.05)
 
 
+def required(function: Callable[..., Any]) -> list[str]:
+    """Its parameters without a default, after the first two."""
+    parameters = list(inspect.signature(function).parameters.values())[2:]
+    return [each.name for each in parameters if each.default is each.empty]
+
+
 class Model(NamedTuple):
     factory: Factory
     tuning: dict[str, list[Any]]
 
     def shares(self, setting: str) -> bool:
-        """Whether it takes the table's `hidden` or `dropout`, and does not list values of its own for it."""
-        return setting in inspect.signature(self.factory).parameters and setting not in self.tuning
+        """Whether it takes the table's `hidden`, `dropout` or `layers`. Listed values, or a default depth, are kept."""
+        offered = required(self.factory) if setting == "layers" else inspect.signature(self.factory).parameters
+        return setting in offered and setting not in self.tuning
 
     def build(self, inputs: int, outputs: int, settings: Mapping[str, Any]) -> nn.Module:
-        """The factory gets those of `hidden`, `dropout` and its tuned settings that it has a parameter for."""
+        """The factory gets those of `hidden`, `dropout`, `layers` and its tuned settings that it asks for."""
         offered = {name: values[0] for name, values in self.tuning.items()} | dict(settings)
         wanted = inspect.signature(self.factory).parameters.keys() & {"hidden", "dropout", *self.tuning}
+        wanted |= {"layers"} if self.shares("layers") else set()
         return self.factory(inputs, outputs, **{name: offered[name] for name in wanted - {"lr", "weight_decay"}})
 
 
@@ -36,7 +44,8 @@ def register_model(name: str, **tuning: Sequence[Any]) -> Callable[[Factory], Fa
 
     The module maps (x, edge_index) to class scores [n, classes]. If the function also has a parameter named
     `hidden` or `dropout`, it receives that setting. On sets of graphs it stands between the shared encoder and head,
-    and both sizes are the hidden width.
+    and both sizes are the hidden width. A parameter `layers` without a default receives the table's depth, and
+    `forward` may likewise ask for `edge_attr`, `batch` or `shells`: see `extras.Extras`.
 
     Table 4 tries two weight decays with each combination of `tuning`, which lists values for the function's own
     parameters or for training settings. By default that is two learning rates.

@@ -17,8 +17,11 @@ from ..training.ledgers import VAL_LOSS
 from ..training.lockstep import LockstepModel
 from ..training.seeding import seeded
 from ..training.task import NodeTask
+from .extras import on_one_graph
 from .prepared import Prepared
 from .registry import MODELS
+
+LAYERS = 2  # of a registered model that asks, as of the GCN
 
 
 class Single(LockstepModel):
@@ -71,7 +74,8 @@ def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training, **tri
     shared = dataclasses.replace(settings, **{key: value for key, value in trial.items() if key in vars(settings)})
 
     def build(features: int, classes: int) -> nn.Module:
-        return MODELS[name].build(features, classes, vars(shared) | trial)
+        module = MODELS[name].build(features, classes, {"layers": LAYERS} | vars(shared) | trial)
+        return on_one_graph(module, task.edge_index, len(task.x))
 
     return fit_module(name, build, task.edge_index, task, seed, shared)[0]
 

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 
 from .. import kernels
 from ..datasets import GraphSet
+from ..datasets.added_nodes import without_added
 from ..drew.shells import shells_of
 from ..kernels.lanes import LANES
 from ..kernels.residual_stack import MATRICES
@@ -59,4 +60,5 @@ class MixingNetwork(nn.Module):
         self.encoder, self.head, self.body, self.hops = encoder, head, body, body.hops
 
     def forward(self, batch: Data) -> Tensor:
-        return self.head(kernels.graph_max(self.body(self.encoder(batch.x), None, batch), batch.ptr))
+        h, given = without_added(self.body(self.encoder(batch.x), None, batch), batch)
+        return self.head(kernels.graph_max(h, given.ptr))

@@ -77,6 +77,19 @@ class GraphSet(Dataset):
         """A copy with some tensors added or replaced. `change` tells it from the original."""
         return GraphSet(self.name, self.task, f"{self.version} {change}", self.tensors | tensors)
 
+    def only(self, members: np.ndarray) -> "GraphSet":
+        """A set of just these graphs, in their order here."""
+        tensors, kept = self.tensors, np.isin(np.arange(self.len()), members)
+        rows, smaller = {"graphs": kept}, {}
+        for level in SIZED_BY.keys() & tensors.keys():
+            sizes = tensors[level].diff().numpy()
+            rows[level], smaller[level] = kept.repeat(sizes), np.cumsum([0, *sizes[kept]])
+        levels = LEVELS | {"y": "nodes" if self.task == "nodes" else "graphs"}
+        for name in tensors.keys() - SIZED_BY.keys():
+            smaller[name] = tensors[name].numpy()[rows[levels.get(name, "graphs")]]
+        change = f"only {fingerprint(kept.tobytes())}"
+        return self.with_tensors(change, **{name: torch.from_numpy(array) for name, array in smaller.items()})
+
     def len(self) -> int:
         return len(self.tensors["part"])
 

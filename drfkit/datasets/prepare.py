@@ -74,12 +74,8 @@ def _encoding(graphs: GraphSet, kind: str, hops: int) -> Tensors:
 
 
 @_one_thread
-def with_marked_pair(graphs: GraphSet, function: str, quantile: float) -> GraphSet:
-    """Synthetic ZINC: x is zero but at two nodes, which get uniform values, and y is a function of their sum.
-
-    The pair is at the nearest-rank quantile of the graph's commute times over u < v, drawn at random among ties.
-    Every model and seed gets the same pairs and values.
-    """
+def marked_pairs(graphs: GraphSet, quantile: float) -> torch.Tensor:
+    """[graphs, 2]: at the nearest-rank quantile of each graph's commute times over u < v, at random among ties."""
 
     def compute() -> Tensors:
         rng, pairs = np.random.default_rng(0), []
@@ -90,12 +86,23 @@ def with_marked_pair(graphs: GraphSet, function: str, quantile: float) -> GraphS
             pairs.append(ends[:, rng.choice(np.flatnonzero(np.isclose(times, wanted, rtol=1e-9)))])
         return {"pairs": torch.from_numpy(np.stack(pairs))}
 
-    pairs = cached_tensors("marked", (graphs.version, quantile), compute)["pairs"]
+    return cached_tensors("marked", (graphs.version, quantile), compute)["pairs"]
+
+
+def with_marked_pair(graphs: GraphSet, function: str, quantile: float) -> GraphSet:
+    """Synthetic ZINC: x is zero but at two nodes, which get uniform values, and y is a function of their sum.
+
+    Every model and seed gets the same pairs and values. Edges have no features.
+    """
+    pairs = marked_pairs(graphs, quantile)
     target, high = FUNCTIONS[function]
     values = high * np.random.default_rng(1).random(tuple(pairs.shape), np.float32)
     x = torch.zeros(len(graphs.tensors["x"]), 1)
     x[pairs + graphs.tensors["nodes"][:-1, None], 0] = torch.from_numpy(values)
-    return graphs.with_tensors(f"{function} {quantile}", x=x, y=torch.from_numpy(target(values.sum(1, keepdims=True))))
+    y = torch.from_numpy(target(values.sum(1, keepdims=True)))
+    marked = graphs.with_tensors(f"{function} {quantile}", x=x, y=y)
+    marked.tensors.pop("edge_attr", None)
+    return marked
 
 
 @_one_thread

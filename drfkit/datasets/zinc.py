@@ -15,14 +15,14 @@ STATISTICS = ((12000,), 23.16, 49.83)
 FUNCTIONS = {"tanh": (np.tanh, 1.0), "exp": (np.exp, 1.0), "exp_wide": (np.exp, 1.5)}
 
 
-def additive_error(name: str, grid: int = 400) -> float:
-    """The relative MAE of the best a(x_u) + b(x_v), by alternating medians: what no mixing at all can achieve."""
+def additive_error(name: str, grid: int = 400, relative: bool = True) -> float:
+    """The MAE of the best a(x_u) + b(x_v), by alternating medians: what no mixing at all can achieve."""
     function, high = FUNCTIONS[name]
     values = (np.arange(grid) + 0.5) / grid * high
     residual = y = function(values[:, None] + values)
     for axis in (0, 1) * 20:
         residual = residual - np.median(residual, axis, keepdims=True)
-    return float(np.abs(residual).sum() / np.abs(y).sum())
+    return float(np.abs(residual).sum() / (np.abs(y).sum() if relative else y.size))
 
 
 def _molecule(molecule: dict[str, Any]) -> dict[str, Any]:

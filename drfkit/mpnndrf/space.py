@@ -20,7 +20,7 @@ FIXED_WEIGHTS = ("non_norm", "sys_norm", "rw_norm")  # the edge weights that lea
 def candidates(dimension: str) -> tuple[str, ...]:
     """Every name that a dimension may take, the user's rewirings included."""
     every: dict[str, Iterable[str]] = {
-        "neighbours": REWIRINGS.entries,
+        "neighbours": REWIRINGS.names,
         "weights": WEIGHTS,
         "aggregations": AGGREGATIONS,
         "combinations": COMBINATIONS,

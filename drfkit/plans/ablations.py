@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..mpnndrf.neighbours import added_mechanisms
 from ..mpnndrf.settings import Search
 from ..reporting import judging
 from ..reporting.judging import Claim
@@ -15,6 +16,7 @@ from .shared import table_claims
 from .shared.classification import node_search
 from .shared.overrides import swept_error
 from .shared.papers import HETEROPHILIC, MPNNDRF, PAPER_GRAPHS, SMALL, graphs_for
+from .shared.rows import refuse_idle_plugins
 from .shared.searches import PAPER_SEARCH, Row, Searches, checked
 
 # Table 9: each variant's name for `models`, its title, and how it restricts the space.
@@ -38,7 +40,12 @@ def _entries(request: Request) -> Iterator[Entry]:
     tables = [name for name in asked if name.isdigit()] or ["10", "11"]
     protocols = [name for name in PROTOCOLS if name in asked] or list(PROTOCOLS)
     searches, depths = Searches(Search, request.overrides, TRAINING[request.profile]), DEPTHS[request.profile]
-    rows = {name: (title, searches(only, strategy="paper", layers=depths)) for name, (title, only) in VARIANTS.items()}
+    added = {f"full+{name}": (f"{PAPER_SEARCH} on {name}", {"neighbours": [name]}) for name in added_mechanisms()}
+    refuse_idle_plugins(request, added, "a rewiring that adds no nodes")
+    rows = {
+        name: (title, searches(only, strategy="paper", layers=depths))
+        for name, (title, only) in (VARIANTS | added).items()
+    }
     rows["random"] = CONTROLS["random"], searches(strategy="random", layers=depths)
     rows["standard"] = CONTROLS["standard"], searches(strategy="standard")
     (shown, graphs), models = graphs_for(request, quick=SMALL), choose("model", request.models, rows)

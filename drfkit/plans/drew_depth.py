@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import torch
 
+from ..baselines.bodies import BODIES
 from ..datasets.catalogue import RING_SIZES
 from ..drew.cost import step_cost
 from ..reporting import judging, summary, verdicts
@@ -18,6 +19,7 @@ from ..runs import Cell, Entry, Request, Run, choose, experiment, procedure
 from .shared.classification import ON_A_SET
 from .shared.networks import DEMO, cell_for, checked, lrgb_network, ring_network, seeds_for
 from .shared.papers import DREW
+from .shared.rows import RowName, depth_title, rows_for, with_registered
 
 TABLES = ("depth", "ring", "cost")
 MODELS = {"drew_nu1": "ν = 1", "drew_half": "ν = L/2", "drew": "ν = ∞", "gcn": "GCN"}
@@ -46,35 +48,51 @@ def time_a_step(run: Run) -> dict[str, Any]:
     return {"scores": step_cost(run.data, **run.settings, seed=run.seed, device=torch.device(run.device))}
 
 
-def _model(name: str, layers: int, drew_width: int, gcn_width: int) -> tuple[str, dict[str, Any], list[str]]:
+def _model(
+    name: str, layers: int, drew_width: int, gcn_width: int, budget: int
+) -> tuple[str, dict[str, Any], list[str]]:
     """Its method, its settings, and those of them that its place in the figure states."""
+    if name not in MODELS:
+        return name, {"layers": layers, "budget": budget}, ["layers"]
     if name == "gcn":
         return "gcn", {"layers": layers, "hidden": gcn_width}, ["layers"]
     nu = {"drew_nu1": 1, "drew_half": max(1, layers // 2), "drew": math.inf}[name]
     return "drew_gcn", {"layers": layers, "hidden": drew_width, "nu": nu}, ["layers", "nu"]
 
 
+def ring_cell(request: Request, name: RowName, size: int) -> Cell:
+    """Just deep enough to cross the ring, with about as many parameters as the GCN."""
+    width, layers = 32 if request.profile == "demo" else 256, size // 2
+    drew_width = round(width * math.sqrt(2 / (layers + 1)))
+    method, shape, swept = _model(name.backbone, layers, drew_width, width, layers * width**2)
+    settings = RING_TRAINING | shape | REDUCED_RING[request.profile]
+    return name.cell(cell_for(request, ring_network, method, f"ring-{size}", settings, swept))
+
+
 def _entries(request: Request) -> Iterator[Entry]:
     profile, demo, seeds = request.profile, request.profile == "demo", seeds_for(request, {})
-    tables, models = choose("table", request.tables, TABLES), choose("model", request.models, MODELS)
+    tables, titles = choose("table", request.tables, TABLES), with_registered(MODELS, BODIES)
+    names = rows_for(request, titles)
     peptides, published = "demo_multilabel" if demo else "peptides-func", profile == "paper" and not request.overrides
     for layers in DEPTHS[profile]:
-        for name, title in MODELS.items():
-            method, shape, swept = _model(name, layers, *((32, 32) if demo else WIDTHS[layers]))
-            settings = REDUCED_DEPTH[profile] | shape | {"residual": name == "gcn"}
-            cell, selected = cell_for(request, lrgb_network, method, peptides, settings, swept), "depth" in tables
+        for name, chosen in names.items():
+            method, shape, swept = _model(name.backbone, layers, *((32, 32) if demo else WIDTHS[layers]), 500_000)
+            settings = REDUCED_DEPTH[profile] | shape | {"residual": name.backbone == "gcn"}
             yield Entry(
-                title, cell, seeds, {"table": "depth", "layers": layers}, "ap", selected and name in models, published
+                depth_title(name.title(titles[name.backbone]), name.backbone),
+                name.cell(cell_for(request, lrgb_network, method, peptides, settings, swept)),
+                seeds,
+                {"table": "depth", "layers": layers},
+                "ap",
+                selected="depth" in tables and chosen,
+                keeps_weights=published and name.backbone in MODELS and not name.rewiring,
             )
     for size in RINGS[profile]:
-        width, layers = 32 if demo else 256, size // 2
-        for name in ("drew_nu1", "drew", "gcn"):
-            method, shape, swept = _model(name, layers, round(width * math.sqrt(2 / (layers + 1))), width)
-            cell = cell_for(
-                request, ring_network, method, f"ring-{size}", RING_TRAINING | shape | REDUCED_RING[profile], swept
+        for name in (name for name in names if name != RowName("drew_half")):
+            title, place = name.title(titles[name.backbone]), {"table": "ring", "layers": size // 2}
+            yield Entry(
+                title, ring_cell(request, name, size), seeds, place, "accuracy", "ring" in tables and names[name]
             )
-            place = {"table": "ring", "layers": layers}
-            yield Entry(MODELS[name], cell, seeds, place, "accuracy", "ring" in tables and name in models)
     for layers in COST_DEPTHS[profile]:
         for title, static in COSTS.items():
             cell = Cell(time_a_step, "cost", peptides, {"layers": layers, "hidden": 42, "static": static})
@@ -125,6 +143,6 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
     ]
 
 
-@experiment("DRew against depth", budgets=BUDGETS, paper=DREW, rank=9, claims=claims)
+@experiment("DRew against depth", budgets=BUDGETS, paper=DREW, rank=10, claims=claims)
 def drew_depth(request: Request) -> list[Entry]:
     return checked(request, _entries(request))

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..baselines.registry import MODELS
 from ..mpnndrf.settings import GraphSearch
 from ..reporting import judging
 from ..reporting.judging import Claim
@@ -15,7 +16,8 @@ from ..training.graph_task import GraphTraining
 from .shared import rival_searches, table_claims
 from .shared.classification import graph_baseline, graph_majority, graph_search
 from .shared.papers import DEMO_SETS, MPNNDRF, MPNNDRF_HARDWARE, PAPER_SETS, graphs_for
-from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, with_added
+from .shared.rows import RowName
+from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, names_for, with_added
 
 MOLHIV = "molhiv"
 TABLE_5 = {"gcn": "GCN", "gat": "GAT", "sage": "SAGE", "gin": "GIN", "jknet": "JKNet", "dgcnn": "DGCNN"}
@@ -61,15 +63,19 @@ def _entries(request: Request) -> Iterator[Entry]:
     quick = QUICK_SETS if "5" in tables or "13" in tables else (MOLHIV,)
     shown, sets = graphs_for(request, (*PAPER_SETS, MOLHIV), (*PAPER_SETS, MOLHIV, "mutag"), DEMO_SETS, quick)
     rows = {table: _rows(request, table) for table in RUNS[request.profile]}
-    models = choose("model", request.models, {name: None for names in rows.values() for name in names})
+    names = names_for(request, {name: None for of_table in rows.values() for name in of_table})
     for dataset in shown:
         table, split = ("12", "given") if dataset == MOLHIV else ("5", "folds")
         seeds = request.seeds or tuple(range(RUNS[request.profile][table]))
-        for name, row in rows[table].items():
-            wanted = table in tables or ("13" in tables and name == "mpnndrf_paper")
+        rewired = [name for name in names if name.rewiring and name.backbone in rows[table]]
+        for name in (*map(RowName, rows[table]), *rewired):
+            row = rows[table][name.backbone].on(name)
+            wanted = table in tables or ("13" in tables and name == RowName("mpnndrf_paper"))
             if (request.profile, table, request.models) == ("quick", "12", []):
-                wanted &= name in QUICK_ON_MOLHIV
-            selected = wanted and dataset in sets and name in models and not rival_searches.left_out(name, request)
+                wanted &= name.backbone in (*QUICK_ON_MOLHIV, *MODELS.added) or bool(name.rewiring)
+            selected = (
+                wanted and dataset in sets and names[name] and not rival_searches.left_out(name.backbone, request)
+            )
             yield Entry(row.title, row.cell(dataset, split), seeds, {"table": table}, selected=selected)
 
 

@@ -15,6 +15,7 @@ from .shared import released
 from .shared.networks import DEMO, cell_for, checked, lrgb_network, seeds_for
 from .shared.overrides import added_name
 from .shared.papers import DREW
+from .shared.rows import rows_for
 
 REAL = {"func": "peptides-func", "struct": "peptides-struct", "contact": "pcqm-contact", "voc": "pascalvoc-sp"}
 GENERATED = {"func": "demo_multilabel", "struct": "demo_regression", "contact": "demo_links", "voc": "demo_nodes"}
@@ -32,6 +33,7 @@ REDUCED: dict[str, dict[str, Any]] = {
     "quick": {"epochs": 10, "schedule": "cosine", "warmup": 1},
     "paper": {},
 }
+REGISTERED = {"budget": 500_000, "layers": 5, "voc": {"layers": 8}}  # the benchmark's budget, and the GCN's depths
 QUICK_MODELS = ("gcn", "gcn_tuned", "drew_gcn_lappe")
 BUDGETS = {
     "demo": "2 epochs, with 3 layers of width 32.",
@@ -54,9 +56,11 @@ def _settings(row: dict[str, Any], task: str, profile: str) -> dict[str, Any]:
 def _entries(request: Request) -> Iterator[Entry]:
     tables, rows = choose("table", request.tables, ("lrgb1", "lrgb2")), released.published_rows(__file__)
     taken = [*BODIES, *(row["name"] for row in rows.values())]
-    rows |= {name: {"name": added_name(name, taken), "method": name} for name in MODELS.added}
-    usual = (*QUICK_MODELS, *MODELS.added) if request.profile == "quick" else released.usual_models(request, rows)
-    models = choose("model", request.models, [row["name"] for row in rows.values()], usual)
+    rows |= {name: {"name": added_name(name, taken), "method": name} | REGISTERED for name in MODELS.added}
+    titles = {row["name"]: title for title, row in rows.items()}
+    names = rows_for(
+        request, titles, QUICK_MODELS if request.profile == "quick" else released.usual_models(request, rows)
+    )
 
     real = request.profile != "demo"
     legal = [*REAL.values(), VOC_KNN] if real else list(GENERATED.values())
@@ -64,20 +68,22 @@ def _entries(request: Request) -> Iterator[Entry]:
     wanted = choose("data set", request.datasets, legal, present[:1] if request.trimmed else present)
     wanted += [VOC_KNN] * bool(request.datasets and REAL["voc"] in wanted)
     for task, benchmark in (REAL if real else GENERATED).items():
-        for title, row in rows.items():
+        for name, chosen in names.items():
+            row, title = rows[titles[name.backbone]], name.title(titles[name.backbone])
+            published = not name.rewiring and name.backbone not in MODELS.added
             settings = _settings(row, task, request.profile)
             dataset = VOC_KNN if real and settings.get("knn") else benchmark
             cell = cell_for(request, lrgb_network, settings["method"], dataset, settings, row.get("released", ()))
             graph = {"graph": "kNN" if dataset == VOC_KNN else "boundary"} if benchmark == REAL["voc"] else {}
             yield Entry(
                 title,
-                cell,
+                name.cell(cell),
                 seeds_for(request, row),
                 {"dataset": benchmark} | graph,
                 SCORES[task],
-                selected=dataset in wanted and row["name"] in models and not {*tables}.isdisjoint(tables_of(title)),
-                keeps_weights=request.profile == "paper" and not request.overrides and title not in MODELS.added,
-                stands_for=row.get("stands_for", ""),
+                selected=dataset in wanted and chosen and not {*tables}.isdisjoint(tables_of(title)),
+                keeps_weights=request.profile == "paper" and not request.overrides and published,
+                stands_for=row.get("stands_for", "") * published,
             )
 
 
@@ -121,7 +127,7 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
 
 
 @experiment(
-    "DRew on the Long Range Graph Benchmark", budgets=BUDGETS, paper=DREW, rank=8, claims=claims, numbers=numbers
+    "DRew on the Long Range Graph Benchmark", budgets=BUDGETS, paper=DREW, rank=9, claims=claims, numbers=numbers
 )
 def lrgb(request: Request) -> list[Entry]:
     return checked(request, _entries(request))

@@ -10,12 +10,14 @@ import torch
 
 from .. import metrics
 from ..metrics.smooth_mpnn import SmoothMPNN
+from ..mpnndrf.neighbours import REWIRINGS
 from ..reporting import judging
 from ..reporting.judging import Claim, Part
 from ..runs import Cell, Entry, Request, Run, best_budget, experiment, procedure
 from ..training.seeding import seeded
 from .shared.classification import ON_A_SET
 from .shared.papers import MIXING
+from .shared.rows import refuse_idle_plugins
 
 DEPTHS = (1, 2, 3, 4)
 NETWORKS = {"demo": 2, "quick": 25, "paper": 25}
@@ -71,6 +73,7 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
 
 @experiment("The mixing theory", budgets=BUDGETS, paper=MIXING, rank=6, claims=claims)
 def mixing_theory(request: Request) -> Iterator[Entry]:
+    refuse_idle_plugins(request, REWIRINGS.added, "a rewiring")
     molecules = "demo_regression" if request.without_overrides("mixing_theory").profile == "demo" else "zinc"
     for depth in DEPTHS:
         cell = Cell(bound_check, "bound_check", molecules, {"layers": depth, "networks": NETWORKS[request.profile]})

@@ -17,7 +17,7 @@ from ..training.full_graph import Training
 from .shared import rival_searches, table_claims
 from .shared.classification import node_baseline, node_majority, node_search
 from .shared.papers import HETEROPHILIC, MPNNDRF, MPNNDRF_HARDWARE, PAPER_GRAPHS, SMALL, graphs_for
-from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, with_added
+from .shared.searches import PAPER_SEARCH, Row, Rows, Searches, checked, names_for, with_added
 
 
 class Protocol(NamedTuple):
@@ -63,13 +63,14 @@ def _rows(request: Request) -> Rows:
 def _entries(request: Request) -> Iterator[Entry]:
     tables = choose("table", request.tables, ("4", "6", *PROTOCOLS))
     (shown, graphs), rows = graphs_for(request, quick=SMALL), _rows(request)
-    models = choose("model", request.models, rows)
+    names = names_for(request, rows)
     for dataset in shown:
         for protocol, (split, score) in PROTOCOLS.items():
-            for name, row in rows.items():
-                timed = "6" in tables and protocol == "released" and name in TIMED
-                selected = dataset in graphs and name in models and ("4" in tables or protocol in tables or timed)
-                selected &= not rival_searches.left_out(name, request)
+            for name, chosen in names.items():
+                row = rows[name.backbone].on(name)
+                timed = "6" in tables and protocol == "released" and name.backbone in TIMED and not name.rewiring
+                selected = dataset in graphs and chosen and ("4" in tables or protocol in tables or timed)
+                selected &= not rival_searches.left_out(name.backbone, request)
                 place = {"protocol": protocol}
                 yield Entry(row.title, row.cell(dataset, split), seeds_for(request), place, score, selected)
 

@@ -5,18 +5,24 @@ from typing import Any
 
 import pandas as pd
 
+from ..baselines.bodies import BODIES
+from ..baselines.qm9 import QM9_NETWORKS
+from ..baselines.registry import MODELS
 from ..datasets.qm9 import CHEMICAL_ACCURACY, TRAINING_MOLECULES
 from ..reporting import judging
 from ..reporting.judging import Claim
 from ..runs import Entry, Request, best_budget, choose, experiment
 from .shared import released
 from .shared.networks import DEMO, cell_for, checked, qm9_network, seeds_for
+from .shared.overrides import added_name
 from .shared.papers import DREW
+from .shared.rows import refuse_idle_plugins
 
 ALONE, JOINT = "one model a target", "all twelve targets in one model"
 QUICK = {"epochs": 8, "train_graphs": 12_800, "batch": 128, "optimiser": "adam", "lr": 1e-3, "schedule": "cosine"}
 QUICK |= {"warmup": 0, "validate_every": 8}
 REDUCED: dict[str, dict[str, Any]] = {"demo": DEMO, "quick": QUICK, "ten_epochs": {"epochs": 10}, "paper": {}}
+REGISTERED = {"budget": 800_000, "layers": 8, "epochs": 301, "validate_every": 10}  # about as SPN and DRew
 TARGETS = {"demo": ["mu", "all"], "quick": ["all"], "ten_epochs": ["all"], "paper": list(CHEMICAL_ACCURACY)}
 BUDGETS = {
     "demo": "2 epochs, with 3 layers of width 32.",
@@ -31,6 +37,9 @@ def _entries(request: Request) -> Iterator[Entry]:
     rows, dataset = released.published_rows(__file__), "demo_qm9" if request.profile == "demo" else "qm9"
     choose("table", request.tables, ["qm9"])
     choose("data set", request.datasets, [dataset])
+    refuse_idle_plugins(request, MODELS.added, "a model")
+    taken = [*BODIES, *QM9_NETWORKS, *(row["name"] for row in rows.values())]
+    rows |= {name: REGISTERED | {"name": added_name(name, taken), "method": name} for name in MODELS.added}
     usual = released.usual_models(request, rows)
     if request.profile == "ten_epochs":
         usual = [row["name"] for title, row in rows.items() if title + released.RELEASED not in rows]
@@ -49,7 +58,7 @@ def _entries(request: Request) -> Iterator[Entry]:
                     {"target": target, "trained_on": trained_on},
                     target,
                     selected=trained_on in targets and row["name"] in models,
-                    keeps_weights=request.profile == "paper" and not request.overrides,
+                    keeps_weights=request.profile == "paper" and not request.overrides and title not in MODELS.added,
                     stands_for=row.get("stands_for", ""),
                 )
 
@@ -98,6 +107,6 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
     ]
 
 
-@experiment("DRew on QM9", budgets=BUDGETS, paper=DREW, rank=10, claims=claims, numbers=numbers)
+@experiment("DRew on QM9", budgets=BUDGETS, paper=DREW, rank=11, claims=claims, numbers=numbers)
 def qm9(request: Request) -> list[Entry]:
     return checked(request, _entries(request))

@@ -7,16 +7,21 @@ from typing import Any
 import pandas as pd
 
 from .. import checks
-from ..baselines.depth_study import smoothing_and_squashing, study
+from ..baselines.depth_study import smoothing_and_squashing, study, study_registered
+from ..baselines.registry import MODELS
+from ..mpnndrf.neighbours import added_mechanisms
 from ..mpnndrf.search import search
 from ..reporting import judging, verdicts
 from ..reporting.judging import REDUCED, Claim, Part
 from ..runs import Cell, Entry, Request, Run, choose, experiment, procedure
+from ..runs.procedure import Revisions, Settings
 from ..training.full_graph import Training
 from ..training.task import NodeTask
-from .shared.classification import ON_ONE_GRAPH, epochs_by_depth
+from .shared.classification import ON_ONE_GRAPH, epochs_by_depth, model_revision
 from .shared.fields import of_fit
+from .shared.overrides import added_name
 from .shared.papers import MPNNDRF, graphs_for
+from .shared.rows import refuse_idle_plugins, rewiring_revisions
 from .shared.searches import PAPER_SEARCH
 
 HOMOPHILIC, HETEROPHILIC = ("citeseer", "pubmed"), ("cornell", "wisconsin")
@@ -46,7 +51,12 @@ BUDGETS = {
 }
 
 
-@procedure("depth_study", lambda method, settings: ON_ONE_GRAPH, work=epochs_by_depth)
+def _revisions(method: str, settings: Settings) -> Revisions:
+    model = settings["model"]
+    return ON_ONE_GRAPH | model_revision(model.get("name", ""), {}, {}) | rewiring_revisions(model["neighbours"])
+
+
+@procedure("depth_study", _revisions, work=epochs_by_depth)
 def depth_study(run: Run) -> dict[str, Any]:
     training = dict(run.settings)
     split, model, samples = (training.pop(name) for name in ("split", "model", "samples"))
@@ -57,6 +67,8 @@ def depth_study(run: Run) -> dict[str, Any]:
         )
         fit, module = result.fit(run.seed), result.model_of(run.seed).to(task.device)
         measures = smoothing_and_squashing(task, fit, module, task.edge_index, samples)
+    elif model["kind"] == "registered":
+        fit, measures = study_registered(model["name"], task, run.seed, Training(**training), samples, model["layers"])
     else:
         fit, measures = study(task, run.seed, Training(**training), samples, **model)
     record = of_fit(fit)
@@ -106,7 +118,7 @@ def quoted(runs: pd.DataFrame) -> pd.DataFrame:
                 used.runs.min(),
                 budget,
             )
-            for budget, every in points(runs).groupby("budget", sort=False)
+            for budget, every in points(runs[runs.model.isin([*FIGURE_3, *FIGURE_4])]).groupby("budget", sort=False)
             for name, low, high, ours, used in rows(every)
         ],
         columns=["quantity", "quoted_low", "quoted_high", "ours_low", "ours_high", "graphs", "least_runs", "budget"],
@@ -139,7 +151,16 @@ def claims(runs: pd.DataFrame) -> Iterator[Claim]:
 def smoothing_squashing(request: Request) -> Iterator[Entry]:
     profile, legal = request.profile, [field.name for field in fields(Training)]
     shown, graphs = graphs_for(request, (*HOMOPHILIC, *HETEROPHILIC), quick=HETEROPHILIC)
-    figures, models = choose("table", request.tables, ("3", "4")), choose("model", request.models, FIGURE_3 | FIGURE_4)
+    taken, deep = (
+        [name.lower() for name in FIGURE_3 | FIGURE_4],
+        [name for name in MODELS.added if MODELS[name].shares("layers")],
+    )
+    refuse_idle_plugins(
+        request, deep + added_mechanisms(), "a model that asks for layers or a rewiring that adds no nodes"
+    )
+    third = FIGURE_3 | {added_name(name, taken): {"kind": "registered", "name": name} for name in deep}
+    fourth = FIGURE_4 | {f"GCN+{name}": {"kind": "gcn", "neighbours": name} for name in added_mechanisms()}
+    figures, models = choose("table", request.tables, ("3", "4")), choose("model", request.models, third | fourth)
     changes = {checks.known("setting", name, legal): value for name, value in request.overrides.items()}
     training = vars(Training(**({"epochs": 10} if profile == "demo" else {}) | changes))
     common, seeds = (
@@ -148,7 +169,7 @@ def smoothing_squashing(request: Request) -> Iterator[Entry]:
     )
     for dataset in shown:
         homophilic = dataset in (*HOMOPHILIC, "demo_homophilic")
-        for figure, rows in ({3: FIGURE_3} if homophilic else {3: FIGURE_3, 4: FIGURE_4}).items():
+        for figure, rows in ({3: third} if homophilic else {3: third, 4: fourth}).items():
             for title, model in rows.items():
                 for depth in QUICK_HOMOPHILIC_DEPTHS if profile == "quick" and homophilic else DEPTHS[profile]:
                     shape = {"neighbours": "first_order", "layers": depth} | model

@@ -11,9 +11,10 @@ from ..reporting import judging, verdicts
 from ..reporting.comparison import REDUCED_MARK
 from ..reporting.judging import REDUCED, Claim, Part
 from ..reporting.verdicts import Sample
-from ..runs import Entry, Request, choose, experiment
+from ..runs import Cell, Entry, Request, choose, experiment
 from .shared.networks import cell_for, checked, seeds_for, zinc_network
 from .shared.papers import MIXING
+from .shared.rows import RowName, depth_title, rows_for, with_registered
 
 MODELS = {"gcn": "GCN", "gin": "GIN", "sage": "GraphSAGE", "gatedgcn": "GatedGCN", "drew_gcn": "DRew-GCN"}
 DREW = MODELS["drew_gcn"]
@@ -36,20 +37,29 @@ BUDGETS = {
 }
 
 
+def zinc_cell(request: Request, name: RowName, swept: dict[str, Any]) -> Cell:
+    """At the recipe, but for the `swept` settings."""
+    profile, method = request.profile, name.backbone
+    settings = RECIPE | {"layers": DEPTH[profile], "epochs": EPOCHS[profile]} | swept
+    dataset, budget = ("demo_regression", 2000) if profile == "demo" else ("zinc", 100_000)
+    size = {"hidden": width_for(method, settings["layers"], budget)} if method in MODELS else {"budget": budget}
+    return name.cell(cell_for(request, zinc_network, method, dataset, settings | size, swept))
+
+
 def _entries(request: Request) -> Iterator[Entry]:
-    profile, demo = request.profile, request.profile == "demo"
-    tables, models = choose("table", request.tables, AXES), choose("model", request.models, MODELS)
+    profile, titles = request.profile, with_registered(MODELS, MODELS)
+    tables, names = choose("table", request.tables, AXES), rows_for(request, titles)
     grid: list[tuple[str, dict[str, Any]]] = [("quantile", {"quantile": each / 100}) for each in PERCENTILES[profile]]
     grid += [("depth", {"layers": depth}) for depth in DEPTHS[profile]]
     grid += [("mixing", {"function": name}) for name in FUNCTIONS]
     for table, swept in grid:
-        settings = RECIPE | {"layers": DEPTH[profile], "epochs": EPOCHS[profile]} | swept
-        for method, title in MODELS.items():
-            sized = settings | {"hidden": width_for(method, settings["layers"], 2000 if demo else 100_000)}
-            cell = cell_for(request, zinc_network, method, "demo_regression" if demo else "zinc", sized, swept)
+        for name, chosen in names.items():
+            cell, title = zinc_cell(request, name, swept), name.title(titles[name.backbone])
+            settings = {"layers": DEPTH[profile]} | swept | cell.settings
             place = {"table": table, "percentile": round(100 * settings["quantile"])}
-            place |= {"layers": cell.settings["layers"], "target": settings["function"]}
-            yield Entry(title, cell, seeds_for(request, {}), place, METRIC, table in tables and method in models)
+            place |= {"layers": settings["layers"], "target": settings["function"]}
+            title = depth_title(title, name.backbone) if table == "depth" else title
+            yield Entry(title, cell, seeds_for(request, {}), place, METRIC, table in tables and chosen)
 
 
 def numbers(runs: pd.DataFrame) -> pd.DataFrame:

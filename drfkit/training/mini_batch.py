@@ -20,6 +20,7 @@ from torch_geometric.data import Data
 
 from .. import kernels
 from ..datasets import GraphSet
+from ..datasets.added_nodes import WithAddedNodes, as_given
 from ..drew.shells import HopShells
 from ..kernels import Neighbourhoods
 from ..progress import advance, counting_epochs, say
@@ -71,7 +72,7 @@ class Trainer:
             model: Any = build(graphs).to(device)
             self.model = model
             steps_alike = settings.optimiser == "adam" and settings.accumulate == 1
-            stays = steps_alike and getattr(self.model, "can_stay", False)
+            stays = steps_alike and getattr(self.model, "can_stay", False) and not isinstance(graphs, WithAddedNodes)
             stays = stays and kernels.uses_triton(next(self.model.parameters()))
             self.resident = ResidentGraphs(graphs, self.model.hops, device) if stays else None
             with torch.no_grad():  # gives lazy layers their weights
@@ -94,7 +95,7 @@ class Trainer:
             yield (HopShells(self.model.hops)(batch) if self.model.hops else batch).to(self.device)
 
     def _step(self, batch: Data, update: bool = True) -> torch.Tensor:
-        loss = self.objective.loss(self.model(batch), batch)
+        loss = self.objective.loss(self.model(batch), as_given(batch))
         if (penalty := getattr(self.model, "penalty", None)) is not None:
             loss = loss + penalty
         loss.backward()
@@ -136,9 +137,9 @@ class Trainer:
         self.model.eval()
         with seeded(self.seed), kernels.workspace(self):  # the loss on links draws its false pairs
             for batch in self.batches(self.splits[split].numpy()):
-                out = self.model(batch)
-                loss += self.objective.loss(out, batch).double() * (len(batch.ptr) - 1)
-                kept.append(self.objective.keep(out, batch))
+                out, given = self.model(batch), as_given(batch)
+                loss += self.objective.loss(out, given).double() * (len(batch.ptr) - 1)
+                kept.append(self.objective.keep(out, given))
         parts = (torch.cat(part).cpu() for part in zip(*kept, strict=True))
         return {"loss": loss.item() / len(self.splits[split])} | self.objective.score(*parts)
 

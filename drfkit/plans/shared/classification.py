@@ -8,9 +8,9 @@ import numpy as np
 from ...baselines.classifiers import CLASSIFIERS, fit_classifier
 from ...baselines.nodes import BASELINES
 from ...baselines.registry import MODELS
+from ...baselines.rewired import rewired_task
 from ...baselines.tuning import tune_baseline
 from ...datasets import GraphSet, spectrum
-from ...mpnndrf.neighbours import REWIRINGS
 from ...mpnndrf.search import search
 from ...mpnndrf.settings import WITH_SHORTLIST
 from ...runs import Run, procedure
@@ -20,6 +20,7 @@ from ...training.full_graph import Training
 from ...training.graph_task import GraphTask, GraphTraining
 from ...training.task import NodeTask
 from . import fields
+from .rows import rewiring_revisions
 
 NODE_BASELINE_REVISIONS = dict.fromkeys(BASELINES, 2) | {"gat": 3, "wrgat": 3}
 GRAPH_BASELINE_REVISIONS = dict.fromkeys(CLASSIFIERS, 1)
@@ -28,16 +29,16 @@ ON_ONE_GRAPH: Revisions = {"training": full_graph.REVISION, "method": 1}
 ON_A_SET: Revisions = {"training": mini_batch.REVISION, "method": 1}
 
 
-def model_revision(method: str, built_in: Mapping[str, int]) -> Revisions:
-    """A registered model's is the hash of its file. One that is not loaded has none."""
+def model_revision(method: str, settings: Settings, built_in: Mapping[str, int]) -> Revisions:
+    """With that of its rewiring. A registered model's is the hash of its file. One that is not loaded has none."""
+    revisions = rewiring_revisions(settings.get("rewiring"))
     if method in MODELS.added:
-        return {"method": source_hash(MODELS[method].factory, MODELS.files[method])}
-    return {"method": built_in[method]} if method in built_in else {}
+        return revisions | {"method": source_hash(MODELS[method].factory, MODELS.files[method])}
+    return revisions | ({"method": built_in[method]} if method in built_in else {})
 
 
 def _search_revisions(settings: Settings, shortlist: int) -> Revisions:
-    added = (name for name in settings["space"]["neighbours"] if name in REWIRINGS.added)
-    revisions: Revisions = {f"rewiring {name}": source_hash(REWIRINGS[name], REWIRINGS.files[name]) for name in added}
+    revisions = rewiring_revisions(*settings["space"]["neighbours"])
     return revisions | ({"shortlist": shortlist} if settings["strategy"] in WITH_SHORTLIST else {})
 
 
@@ -59,12 +60,15 @@ def node_search(run: Run) -> list[dict[str, Any]]:
 
 @procedure(
     "node_baseline",
-    lambda method, settings: {"training": full_graph.REVISION} | model_revision(method, NODE_BASELINE_REVISIONS),
+    lambda method, settings: (
+        {"training": full_graph.REVISION} | model_revision(method, settings, NODE_BASELINE_REVISIONS)
+    ),
     work=epochs_by_depth,
 )
 def node_baseline(run: Run) -> dict[str, Any]:
     training = dict(run.settings)
     task, tuning = NodeTask(run.data, training.pop("split"), run.seeds, run.device), training.pop("tuning")
+    task = rewired_task(task, training.pop("rewiring", None))
     fit, trial = tune_baseline(run.method, task, run.seed, Training(**training), tuning)
     return {"tuned": trial} | fields.of_fit(fit)
 
@@ -90,7 +94,7 @@ def graph_search(run: Run) -> dict[str, Any]:
 
 
 def _graph_baseline_revisions(method: str, settings: Settings) -> Revisions:
-    revisions = {"training": mini_batch.REVISION} | model_revision(method, GRAPH_BASELINE_REVISIONS)
+    revisions = {"training": mini_batch.REVISION} | model_revision(method, settings, GRAPH_BASELINE_REVISIONS)
     return revisions | ({"spectrum": spectrum.REVISION} if method == "san" else {})
 
 
@@ -98,8 +102,8 @@ def _graph_baseline_revisions(method: str, settings: Settings) -> Revisions:
 def graph_baseline(run: Run) -> dict[str, Any]:
     training = dict(run.settings)
     task = GraphTask(run.data, training.pop("split"), run.seed, run.device, training["metric"])
-    layers = training.pop("layers")
-    fit = fit_classifier(run.method, task, run.seed, GraphTraining(**training), layers, run.checkpoint)
+    layers, rewiring = training.pop("layers"), training.pop("rewiring", None)
+    fit = fit_classifier(run.method, task, run.seed, GraphTraining(**training), layers, run.checkpoint, rewiring)
     return fields.of_fit(fit) | _inputs(run.data) | {"seconds": round(task.seconds, 3)}
 
 

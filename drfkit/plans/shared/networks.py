@@ -13,7 +13,6 @@ from ...baselines.qm9 import QM9_NETWORKS
 from ...baselines.registry import MODELS
 from ...baselines.zinc import MIXING_BODIES
 from ...datasets import GraphSet, spectrum
-from ...datasets.graph_set import LEVELS, SIZED_BY
 from ...runs import Cell, Entry, Procedure, Request, Run, procedure
 from ...runs.procedure import Revisions, Settings
 from ...runs.records import Record
@@ -45,6 +44,7 @@ def _train(setup: Setup, run: Run) -> dict[str, Any]:
         "epochs_run": progress.epoch,
         "curve": {name: [round(progress.curve[row][name], 5) for row in rows] for name in progress.curve[0]},
         "parameters": sum(weight.numel() for weight in trainer.model.parameters()),
+        **({"width": trainer.model.matched_width} if "budget" in run.settings else {}),
         "training_graphs": len(trainer.splits["train"]),
         "seconds": round(progress.seconds, 3),  # over all sittings, if the run was resumed
     } | ({"weights": run.keep(trainer.model)} if run.keep else {})
@@ -52,16 +52,7 @@ def _train(setup: Setup, run: Run) -> dict[str, Any]:
 
 def _test_graphs(graphs: GraphSet) -> GraphSet:
     """The test split, and one training graph to build the model on. Encoding the others would be most of the work."""
-    tensors, kept = graphs.tensors, np.zeros(len(graphs), bool)
-    kept[graphs.splits["test"].numpy()] = kept[int(graphs.splits["train"][0])] = True
-    rows, smaller = {"graphs": kept}, {}
-    for level in SIZED_BY.keys() & tensors.keys():
-        sizes = tensors[level].diff().numpy()
-        rows[level], smaller[level] = kept.repeat(sizes), np.cumsum([0, *sizes[kept]])
-    levels = LEVELS | {"y": "nodes" if graphs.task == "nodes" else "graphs"}
-    for name in tensors.keys() - SIZED_BY.keys():
-        smaller[name] = tensors[name].numpy()[rows[levels.get(name, "graphs")]]
-    return graphs.with_tensors("test split", **{name: torch.from_numpy(array) for name, array in smaller.items()})
+    return graphs.only(np.append(graphs.splits["test"].numpy(), graphs.splits["train"][0]))
 
 
 def score_again(record: Record, weights: dict[str, Tensor], graphs: GraphSet) -> dict[str, float]:
@@ -78,7 +69,7 @@ def score_again(record: Record, weights: dict[str, Tensor], graphs: GraphSet) ->
 
 
 def _revisions(method: str, settings: Settings) -> Revisions:
-    revisions = {"training": mini_batch.REVISION} | model_revision(method, REVISIONS)
+    revisions = {"training": mini_batch.REVISION} | model_revision(method, settings, REVISIONS)
     return revisions | ({"spectrum": spectrum.REVISION} if settings.get("pe", "").startswith("lappe") else {})
 
 
@@ -108,7 +99,15 @@ def _changes(request: Request) -> dict[str, Any]:
 
 
 def _settings(kind: Procedure, method: str, values: Mapping[str, Any]) -> Settings:
-    return SETUPS[kind.kind].settings(method, values) | BatchTraining.read(values)
+    """A registered model has a `budget` of parameters in place of `hidden`, unless that is given."""
+    settings = SETUPS[kind.kind].settings(method, values) | BatchTraining.read(values)
+    if method in MODELS.added and method not in SETUPS[kind.kind].bodies:
+        if not MODELS[method].shares("layers"):
+            del settings["layers"]
+        if "budget" in values and "hidden" not in values:
+            del settings["hidden"]
+            settings["budget"] = values["budget"]
+    return settings
 
 
 def cell_for(

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 from ... import checks
 from ...baselines.registry import MODELS
-from ...mpnndrf.neighbours import REWIRINGS
+from ...mpnndrf.neighbours import added_mechanisms, mechanism
 from ...mpnndrf.settings import Search
 from ...mpnndrf.space import DIMENSIONS, Space
 from ...runs import Cell, Entry, Procedure, Request
 from ...runs.request import items
 from ...training.full_graph import Training
-from .classification import graph_search, node_baseline, node_search
+from .classification import graph_baseline, graph_search, node_baseline, node_search
 from .overrides import added_name, refuse_unread
+from .rows import RowName, rows_for
 
 PAPER_SEARCH, DEFAULT_SEARCH = "MpnnDRF", "drfkit's default search"
 
@@ -27,6 +28,17 @@ class Row(NamedTuple):
 
     def cell(self, dataset: str, split: str) -> Cell:
         return Cell(self.procedure, self.method, dataset, {"split": split, **self.settings})
+
+    def on(self, name: RowName) -> "Row":
+        """On the rewiring in `name`, if any. MpnnDRF has it as its only neighbour mechanism."""
+        if name.rewiring is None:
+            return self
+        if self.procedure in (node_baseline, graph_baseline):
+            return self._replace(title=name.title(self.title), settings=self.settings | {"rewiring": name.rewiring})
+        if self.procedure not in (node_search, graph_search):
+            raise ValueError(f"{name.backbone} takes no rewiring. Put a baseline, your model or mpnndrf before the +.")
+        space = self.settings["space"] | {"neighbours": [mechanism(name.rewiring)]}
+        return self._replace(title=f"{self.title} on {name.rewiring}", settings=self.settings | {"space": space})
 
 
 Rows = dict[str, Row]  # by the name that `models` knows it by
@@ -56,13 +68,9 @@ class Searches:
         return {field.name: settings[field.name] for field in fields(shared)}
 
     def rows(self, procedure: Procedure, depths: list[int]) -> Rows:
-        """The paper's search at these depths, the default one, and that on each of the user's rewirings."""
+        """The paper's search at these depths, and the default one."""
         rows = {"mpnndrf_paper": Row(PAPER_SEARCH, procedure, "mpnndrf", self(strategy="paper", layers=depths))}
         rows["mpnndrf"] = Row(DEFAULT_SEARCH, procedure, "mpnndrf", self())
-        for name in REWIRINGS.added:
-            rows[f"mpnndrf+{name}"] = Row(
-                f"{DEFAULT_SEARCH} on {name}", procedure, "mpnndrf", self({"neighbours": name})
-            )
         return rows
 
 
@@ -73,6 +81,11 @@ def with_added(rows: Rows, baseline: Procedure, settings_of: Callable[[str], dic
     return kept | {added_name(name, kept): Row(name, baseline, name, settings_of(name)) for name in MODELS.added}
 
 
+def names_for(request: Request, backbones: Collection[str]) -> dict[RowName, bool]:
+    """`rows_for`, with the default search on each of the user's neighbour mechanisms."""
+    return rows_for(request, backbones, more=[RowName("mpnndrf", name) for name in added_mechanisms()])
+
+
 def _read_by(cell: Cell, neighbours_asked: Collection[str]) -> set[str]:
     """Of a cell's settings, those that an override can change its result by."""
     settings, names = cell.settings, set(cell.settings)
@@ -80,11 +93,11 @@ def _read_by(cell: Cell, neighbours_asked: Collection[str]) -> set[str]:
         if settings["architecture"]:
             return names - {"layers"}
         first, *others = settings["space"]["neighbours"]
-        on_a_plugin = first in REWIRINGS.added and not others and first not in neighbours_asked
-        return names | (settings["space"].keys() - ({"neighbours"} if on_a_plugin else set()))
+        set_by_row = not others and first not in neighbours_asked
+        return names | (settings["space"].keys() - ({"neighbours"} if set_by_row else set()))
     if cell.procedure is node_baseline:
         return names - ({"hidden", "dropout"} - inspect.signature(MODELS[cell.method].factory).parameters.keys())
-    return names - {"layers"} if cell.method in MODELS.added else names
+    return names - {"layers"} if cell.method in MODELS.added and not MODELS[cell.method].shares("layers") else names
 
 
 def checked(request: Request, entries: Iterable[Entry]) -> list[Entry]:

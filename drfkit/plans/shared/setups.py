@@ -12,9 +12,13 @@ from ... import metrics
 from ...baselines.bodies import BODIES, DREW_BODIES, Bodies, body_named
 from ...baselines.networks import Network, RingNetwork
 from ...baselines.qm9 import QM9_NETWORKS
+from ...baselines.rewired import rewired_set
+from ...baselines.width import matched_width
 from ...baselines.zinc import MIXING_BODIES, MixingNetwork
 from ...datasets import GraphSet
+from ...datasets.added_nodes import as_given
 from ...datasets.prepare import prepare, with_marked_pair
+from ...drew.shells import HopShells
 from ...settings import configured, declared, settings_of
 from ...training import objectives
 from ...training.mini_batch import Trainer
@@ -42,6 +46,22 @@ class Setup:
     def model(self, method: str, settings: Values, graphs: GraphSet) -> nn.Module:
         return configured(self.network, settings)(configured(body_named(method, self.bodies), settings), graphs)
 
+    def sized_model(self, method: str, settings: Values, graphs: GraphSet) -> nn.Module:
+        """With a `budget` among the settings, at the width that comes nearest to so many parameters."""
+        if "budget" not in settings:
+            return self.model(method, settings, graphs)
+
+        @torch.no_grad()
+        def parameters_at(width: int) -> int:
+            model: Any = self.model(method, {**settings, "hidden": width}, graphs).eval()
+            model(HopShells(model.hops or 1)(graphs.batch([0])))  # gives lazy layers their weights
+            return sum(weight.numel() for weight in model.parameters())
+
+        width = matched_width(parameters_at, settings["budget"])
+        sized: Any = self.model(method, {**settings, "hidden": width}, graphs)
+        sized.matched_width = width
+        return sized
+
     def objective(self, settings: Values, graphs: GraphSet) -> Objective:
         raise NotImplementedError
 
@@ -49,8 +69,8 @@ class Setup:
         return {}
 
     def trainer(self, method: str, settings: Values, graphs: GraphSet, seed: int, device: torch.device) -> Trainer:
-        build, loop = functools.partial(self.model, method, settings), configured(BatchTraining, settings)()
-        prepared = self.prepared(method, settings, graphs)
+        build, loop = functools.partial(self.sized_model, method, settings), configured(BatchTraining, settings)()
+        prepared = rewired_set(self.prepared(method, settings, graphs), settings.get("rewiring"))
         return Trainer(build, prepared, self.objective(settings, graphs), loop, seed, device)
 
 
@@ -76,7 +96,7 @@ class LRGB(Setup):
         """MAD of the last node states within a graph, averaged over the first validation graphs."""
         values: list[float] = []
         for batch in trainer.batches(trainer.splits["val"].numpy()[:MAD_GRAPHS]):
-            values += map(metrics.mad, trainer.model.represent(batch).split(batch.ptr.diff().tolist()))
+            values += map(metrics.mad, trainer.model.represent(batch).split(as_given(batch).ptr.diff().tolist()))
         return {"mad": float(np.mean(values))}
 
 
@@ -91,15 +111,23 @@ class Ring(Setup):
 
 
 class QM9(Setup):
-    """Its rivals are whole networks. `target` is a property, or "all"."""
+    """Its rivals are whole networks, and a registered model stands in LRGB's. `target` is a property, or "all"."""
 
     bodies = QM9_NETWORKS  # type: ignore[assignment]
 
     def settings(self, method: str, values: Values) -> dict[str, Any]:
-        return settings_of(QM9_NETWORKS[method], values) | {"target": values["target"]}
+        read = settings_of(QM9_NETWORKS.get(method) or body_named(method), values)
+        return {"hidden": settings_of(Network, values)["hidden"]} | read | {"target": values["target"]}
+
+    def prepared(self, method: str, settings: Values, graphs: GraphSet) -> GraphSet:
+        if method in QM9_NETWORKS:
+            return graphs
+        return graphs.with_tensors("bond types", edge_attr=graphs.tensors["edge_type"].unsqueeze(1))
 
     def model(self, method: str, settings: Values, graphs: GraphSet) -> nn.Module:
         outputs = len(objectives.Chemistry(settings["target"]).names)
+        if method not in QM9_NETWORKS:
+            return Network(configured(body_named(method), settings), graphs, outputs, hidden=settings["hidden"])
         return configured(QM9_NETWORKS[method], settings)(graphs.tensors["x"].size(1), outputs)
 
     def objective(self, settings: Values, graphs: GraphSet) -> Objective:
