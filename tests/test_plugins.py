@@ -1,19 +1,25 @@
 """Rows on rewirings, added nodes, what a registered layer may ask for, and docs/extending.md."""
 
 import re
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
 from torch_geometric.nn import GAT, GCNConv
+from typer.testing import CliRunner
 
 import drfkit
-from drfkit import plans
+from drfkit import plans, tasks
 from drfkit.baselines.classifiers import CLASSIFIERS, Classifier, Shape
 from drfkit.baselines.rewired import rewired_set, rewired_task
+from drfkit.cli import app
 from drfkit.datasets.prepare import prepare
 from drfkit.mpnndrf.neighbours import REMEDIES
 from drfkit.plans.shared.rows import RowName
@@ -22,13 +28,21 @@ from drfkit.training.task import NodeTask
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE, RELEASED = ROOT / "examples" / "plugin.py", ROOT / "tests" / "released" / "plugin.py"
-ONE_CELL = {
-    "zinc_mixing": {"tables": "quantile"},
-    "drew_depth": {"tables": "ring,depth"},
-    "lrgb": {},
-    "node_classification": {"datasets": "demo_homophilic", "tables": "sound"},
-    "graph_classification": {},
-}
+PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+IN_EVERY_TABLE, WITH_JOBS, BY_PAPERMILL = map(
+    shlex.split, re.search(r"```sh\n(.*?)\n```", PAGE, re.DOTALL)[1].splitlines()
+)
+TABLES = ["zinc_mixing", "drew_depth", "lrgb", "node_classification", "graph_classification"]
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """What the page's commands need of the repository."""
+    for file in ("examples/plugin.py", "notebooks/remedies.ipynb"):
+        (tmp_path / file).parent.mkdir()
+        shutil.copy(ROOT / file, tmp_path / file)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 def ran(plan):
@@ -50,17 +64,37 @@ def register_apart():
         return torch.cat([graph.edge_index, graph.num_nodes + torch.tensor([[0, 1], [1, 2]])], dim=1)
 
 
-@pytest.mark.parametrize("notebook", ONE_CELL)
-def test_the_example_gives_rows_in_every_table(notebook, tmp_path):
-    part = {"plugins": EXAMPLE, "seeds": "0", "out": tmp_path} | ONE_CELL[notebook]
-    by_default = {entry.model for entry in plans.EXPERIMENTS[notebook](**part).entries if entry.selected}
-    assert {model for model in by_default if re.search("my_|fosr|virtual|resist", model)} == {
-        "my_layer",
-        "GCN+my_rewiring",
-    }
-    runs = ran(plans.EXPERIMENTS[notebook](models="gcn+my_rewiring,my_layer+fosr", overrides="epochs=1", **part))
-    assert set(runs.model) == {"GCN+my_rewiring", "my_layer+fosr"}
-    assert runs.score.notna().all()
+def test_the_page_shows_the_example_whose_rows_are_there_by_default():
+    assert EXAMPLE.read_text().endswith(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1])
+    for notebook in TABLES:
+        selected = {entry.model for entry in plans.EXPERIMENTS[notebook](plugins=EXAMPLE).entries if entry.selected}
+        added = {model for model in selected if re.search("my_|fosr|virtual|resist", model)}
+        assert added == {"my_layer", "GCN+my_rewiring"}
+
+
+def test_the_pages_first_command_gives_rows_in_every_table(clone, monkeypatch):
+    """Each plan is run here, in place of its notebook."""
+    rows, prepare_tasks = {}, tasks.prepare
+
+    def run_plans(*arguments):
+        for task in prepare_tasks(*arguments):
+            rows[task.notebook.stem] = ran(task.plan).query("score.notna()")
+        return []
+
+    monkeypatch.setattr(tasks, "prepare", run_plans)
+    done = CliRunner().invoke(app, IN_EVERY_TABLE[1:])
+    assert (done.exit_code, list(rows)) == (0, TABLES), done.output
+    assert all({"my_layer", "GCN+my_rewiring"} <= set(runs.model) for runs in rows.values())
+
+
+def test_the_pages_other_commands_report_its_rows_from_two_processes_and_from_papermill(clone):
+    done = CliRunner().invoke(app, WITH_JOBS[1:])
+    assert done.exit_code == 0, done.output
+    ring = pd.read_csv(clone / "reports/demo/drew_depth/ring.csv").dropna(subset="mean")
+    assert set(ring.model) == {"GCN", "GCN+fosr", "my_layer+my_rewiring"}
+    subprocess.run([sys.executable, "-m", *BY_PAPERMILL], check=True)
+    table = pd.read_csv(clone / "reports/demo/remedies/remedies.csv", index_col=["Task", "Quantity"])
+    assert table["GCN+my_rewiring"]["Ring", "Cost: edges added to a graph"] == "5"
 
 
 def test_the_example_gives_rows_on_qm9_and_in_figure_3(tmp_path):
@@ -180,7 +214,7 @@ def test_an_edit_makes_the_rows_of_its_rewiring_stale(tmp_path):
 
 def test_the_remedies_are_in_no_default_and_no_rewired_row_is_evidence():
     assert set(REMEDIES).isdisjoint(drfkit.Space().neighbours)
-    for notebook in ONE_CELL:
+    for notebook in TABLES:
         plans.EXPERIMENTS[notebook].entries.cache_clear()
         plans.EXPERIMENTS[notebook](plugins=EXAMPLE, models="gcn+fosr")
         assert not any("rewiring" in entry.cell.settings for entry in plans.EXPERIMENTS[notebook].entries("quick"))
