@@ -71,3 +71,12 @@ def test_the_ranking_is_judged_on_every_remedy_at_full_budget_and_without_drew(
             for seed in entry.seeds:
                 write_record(tmp_path, entry.cell, seed, version, record)
     assert [claim.verdict for claim in plans.remedies.claims(plans.remedies.evidence(tmp_path))] == [verdict] * 4
+
+
+def test_a_longer_run_of_one_row_is_not_set_beside_short_runs_of_the_others(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRFKIT_DATA", str(tmp_path))
+    for profile, models in (("quick", "gcn,gcn+fosr"), ("paper", "gcn")):
+        for job in plans.remedies(profile=profile, models=models, tables="zinc").jobs:
+            record = {"scores": {"relative_mae": 1, "osq": 1}, "seconds": 1, "curve": {"epoch": [1], "val": [1]}}
+            write_record(tmp_path, job.cell, 0, "made-up", record)
+    assert beside_theory(plans.remedies.evidence(tmp_path)).budget.tolist() == ["quick"] * 2

@@ -35,7 +35,7 @@ class ASAPooling(gnn.ASAPooling):
 
     def forward(
         self, x: Tensor, edge_index: Tensor, edge_weight: None, batch: Tensor
-    ) -> tuple[Tensor, Tensor, None, Tensor]:
+    ) -> tuple[Tensor, Tensor, None, Tensor, Tensor]:
         n = len(x)
         member, cluster = edge_index = add_remaining_self_loops(edge_index, num_nodes=n)[0]
         members = x[member]

@@ -109,21 +109,26 @@ def first_epoch_under(curve: dict[str, list[float]], line: float) -> float:
     return next((epoch for epoch, error in zip(curve["epoch"], curve["val"], strict=True) if error < line), math.inf)
 
 
+def _at_one_budget(trained: pd.DataFrame) -> pd.DataFrame:
+    """On each task, the largest budget among those at which the GCN ran on the most graphs."""
+    graphs = trained.model.where(trained.model != DREW).groupby([trained.task, trained.budget], sort=False).nunique()
+    best = graphs.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("task")
+    return trained.merge(best[["task", "budget"]])
+
+
 def beside_theory(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each training run with the `PREDICTED` of its row and task, and on ZINC its `first_epoch` under the line."""
+    """A task's training runs at one budget, each with its row's `PREDICTED` and its `first_epoch` under ZINC's line."""
     ran, line = runs[runs.note == ""], additive_error("tanh", relative=False)
     theory = best_budget(ran[ran.part == "theory"]).reindex(columns=["model", "task", *PREDICTED])
     theory = theory.fillna(dict.fromkeys(PREDICTED[:4], math.inf))  # a record has no infinity
-    trained = ran[ran.part == "training"].drop(columns=PREDICTED, errors="ignore")
+    trained = _at_one_budget(ran[ran.part == "training"]).drop(columns=PREDICTED, errors="ignore")
     epochs = [first_epoch_under(run.curve, line) if run.task == "zinc" else math.nan for run in trained.itertuples()]
     return trained.assign(first_epoch=np.array(epochs, float)).merge(theory, "left", ["model", "task"])
 
 
 def ranked(runs: pd.DataFrame, task: str) -> pd.DataFrame:
-    """Of `beside_theory`: the GCN's runs that have a prediction, at the largest budget that has the most rows."""
-    rows = runs[(runs.task == task) & (runs.model != DREW) & runs.osq.notna()]
-    budgets = (group for _, group in rows.groupby("budget", sort=False))
-    return max(budgets, key=lambda group: group.model.nunique(), default=rows)
+    """Of `beside_theory`: the GCN's runs that have a prediction."""
+    return runs[(runs.task == task) & (runs.model != DREW) & runs.osq.notna()]
 
 
 def claims(runs: pd.DataFrame) -> Iterator[Claim]:
