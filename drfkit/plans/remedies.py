@@ -37,8 +37,8 @@ RING = {"demo": 10, "quick": 32, "paper": 32}
 BUDGETS = {
     "demo": "2 epochs of very small networks.",
     "quick": f"{EPOCHS['quick']} epochs on ZINC, and on the ring 200 steps of 2,500.",
-    "paper": f"{EPOCHS['paper']} epochs on ZINC, and the published settings on the ring. The predictions, which are the "
-    "same at every budget, count here.",
+    "paper": f"{EPOCHS['paper']} epochs on ZINC, and the published settings on the ring. The predictions, which are "
+    "the same at every budget, count here.",
 }
 PREDICTED = ["commute_before", "commute", "osq_before", "osq", "edges_added", "rewiring_seconds"]
 QUESTIONS = {  # the task, the prediction, the measure, and +1 if it should rise with the prediction
