@@ -55,6 +55,7 @@ def test_a_task_brings_the_plugin_that_its_procedure_needs(tmp_path, monkeypatch
     from submitit.core.utils import cloudpickle_dump, pickle_load
 
     (plugin := tmp_path / "mine.py").write_text(BROKEN)
+    monkeypatch.delitem(PROCEDURES, "of_a_plugin", raising=False)  # another test's copy of the file
     load_plugin(plugin)
     job = Job("mine", Cell(PROCEDURES["of_a_plugin"], "mine", "demo_homophilic", {}), (0,))
     cloudpickle_dump(slurm.Pack(Worker(tmp_path, plugins=[plugin]), [job]), tmp_path / "task.pkl")

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import drfkit
-from drfkit import launch, plans
+from drfkit import plans, tasks
 from drfkit.cli import app
 from drfkit.own import fitting
 from drfkit.own.report import YourReport
@@ -54,7 +54,7 @@ def test_a_run_that_fails_leaves_the_last_report_as_it_was(files, monkeypatch):
         nbformat.write(nbformat.v4.new_notebook(metadata={"outcome": outcome}), executed)
         return outcome
 
-    monkeypatch.setattr(launch, "launch", fake)
+    monkeypatch.setattr(tasks, "launch", fake)
     command = ["run", "your_graph", "--out", files["out"], "-p", "edges", files["edges"], "-p", "nodes", files["nodes"]]
     for outcome in ("", "It failed."):
         assert CliRunner().invoke(app, list(map(str, command))).exit_code == bool(outcome)
