@@ -229,6 +229,13 @@ def test_a_users_rewiring_may_have_a_remedys_name_or_a_plus():
     assert isinstance(job.cell.revisions["rewiring FoSR"], str)
 
 
+def test_the_diagnosis_passes_over_a_rewiring_that_adds_nodes():
+    plans.your_graph(plugins=EXAMPLE)
+    rewirings = drfkit.diagnose(drfkit.datasets.generate(30, 0.8), depths=(1,), epochs=1).homophily.to_string()
+    assert "first_order" in rewirings
+    assert not any(name in rewirings for name in ("my_rewiring", *REMEDIES))
+
+
 def test_a_released_plugin_gains_rows():
     for notebook, row in {
         "ablations": "MpnnDRF on full_two_hop",

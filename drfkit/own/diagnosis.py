@@ -19,7 +19,7 @@ from ..baselines.depth_study import study
 from ..baselines.tuning import finite
 from ..datasets.scaling import scaled_features
 from ..datasets.targets import as_targets, kind_of_labels, labels_of_nodes
-from ..mpnndrf.neighbours import REWIRINGS, Unlabelled, apply_rewiring
+from ..mpnndrf.neighbours import NEIGHBOURS, Unlabelled, added_mechanisms, apply_rewiring
 from ..training.full_graph import Training
 from ..training.task import NodeTask
 from . import diagnosis_figure
@@ -111,7 +111,7 @@ def _classes(data: Data) -> tuple[np.ndarray, list[str]]:
 def _homophily(graph: Unlabelled, y: np.ndarray) -> pd.DataFrame:
     sizes, rows = np.bincount(y[y >= 0]), []
     chance = (sizes * (sizes - 1)).sum() / (sizes.sum() * (sizes.sum() - 1)) if sizes.sum() > 1 else np.nan
-    for name in REWIRINGS.entries:
+    for name in (*NEIGHBOURS, *added_mechanisms()):
         edges = apply_rewiring(name, graph)
         edges = edges[:, edges[0] != edges[1]]
         rows.append((name, edges.size(1) / len(y), metrics.homophily(edges, torch.from_numpy(y)), chance))

@@ -102,12 +102,14 @@ def _trend(
     return _claim(statement, groups, test, len(models))
 
 
-def _growth(runs: pd.DataFrame, table: str) -> str:
+def _growth(runs: pd.DataFrame, table: str, ends: str) -> str:
     """The factor between each local model's error at the two ends of a sweep."""
     groups = at_one_budget(runs[(runs.table == table) & runs.model.isin(LOCAL)], "model", AXES[table])
     means = [rows.groupby(AXES[table], sort=False).score.mean() for rows in groups]
     mark = REDUCED_MARK * any(not rows.whole.all() for rows in groups)
-    return f"{judging.span(pd.Series([row.iloc[-1] / row.iloc[0] for row in means]))} times{mark}" * bool(groups)
+    return f"{judging.span(pd.Series([row.iloc[-1] / row.iloc[0] for row in means]))} times{mark}, {ends}" * bool(
+        groups
+    )
 
 
 def _ordering(runs: pd.DataFrame) -> Claim:
@@ -138,10 +140,10 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
     drew = _trend(statement, runs, "quantile", [DREW], -1, DREW_ALLOWANCE)
     return [
         _trend("Error rises with the pair's commute time", runs, "quantile", LOCAL, 1).headline(
-            _growth(runs, "quantile"), "rises, in a figure"
+            _growth(runs, "quantile", "nearest pair to farthest"), "rises, in a figure"
         ),
         _trend("Error rises with the mixing that the target needs", runs, "mixing", LOCAL, 1).headline(
-            _growth(runs, "mixing"), f"{judging.span(theirs.exp_wide / theirs.tanh)} times"
+            _growth(runs, "mixing", "easiest target to hardest"), f"{judging.span(theirs.exp_wide / theirs.tanh)} times"
         ),
         _trend("Error falls with depth", runs, "depth", LOCAL, -1),
         _ordering(runs),
