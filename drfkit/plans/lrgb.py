@@ -108,7 +108,10 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
         return judging.claim(statement, parts, len(REAL) * len(sides))
 
     def on_peptides(*models: str) -> tuple[str, str]:
-        ours = " against ".join(released.in_brief(peptides.loc[model], 3) for model in models)
+        scores = [released.in_brief(peptides.loc[model], 3) for model in models]
+        if any(score[-1].isdigit() for score in scores):  # a shortened run says nothing beside a whole one
+            scores = [score if score[-1].isdigit() else "no full run" for score in scores]
+        ours = " against ".join(scores)
         return ours, " against ".join(f"{peptides.published[model]:.3f}" for model in models) + " AP on Peptides-func"
 
     drew, best = rows[rows.model.isin(every)], "DRew-GCN+LapPE"
