@@ -81,8 +81,6 @@ def functions():
 def commands():
     search = "import drfkit; drfkit.search(drfkit.load('demo_homophilic'), epochs=1)"
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(REFERENCE / "runs", Path(folder, "copy/runs"))
-        redraw = "run node_classification --profile quick --out copy -p datasets texas -p seeds 0"
         lines = [
             "--help",
             "init mine",
@@ -91,7 +89,7 @@ def commands():
             "status lrgb",
             "status --profile paper",
             "run tour",
-            redraw,
+            "run node_classification --profile reference",
         ]
         each = [["-c", "import drfkit"], ["-c", search], *(["-m", "drfkit", *line.split()] for line in lines)]
         for words, compiled in [*((words, {}) for words in each), (each[1], {"NUMBA_CACHE_DIR": folder})]:
