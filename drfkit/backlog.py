@@ -113,15 +113,15 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 def _triton_is_better(device: str, out: Path) -> bool:
     """Checked in another process, because a fault in a kernel spoils the process's GPU for good."""
-    found: dict[str, Any]
+    outcome: dict[str, Any]
     try:
-        (found,) = joblib.Parallel(2)([joblib.delayed(check)(device)])
+        (outcome,) = joblib.Parallel(2)([joblib.delayed(check)(device)])
     except Exception as error:
-        found = {"use": False, "failure": repr(error)}
+        outcome = {"use": False, "failure": repr(error)}
     about = {"device": torch.cuda.get_device_name(device), "torch": torch.__version__}
-    write_text(out / "device-check.json", text := json.dumps(about | found, indent=2) + "\n")
-    print(text, "Using the Triton forms." if found["use"] else "Using plain torch.", sep="", flush=True)
-    return found["use"]
+    write_text(out / "device-check.json", text := json.dumps(about | outcome, indent=2) + "\n")
+    print(text, "Using the Triton forms." if outcome["use"] else "Using plain torch.", sep="", flush=True)
+    return outcome["use"]
 
 
 def work(minutes: float, out: Path, device: str = "cuda", jobs: int = 1) -> None:

@@ -104,7 +104,7 @@ def predict(
     ] = None,
 ) -> None:
     """Score new files with a saved model: ids, classes or values, and probabilities."""
-    from .own import predicting as your_graph
+    from .own import predicting
     from .runs.plugins import load_plugin
 
     with _plain_errors(), warnings.catch_warnings():
@@ -112,7 +112,7 @@ def predict(
         for plugin in plugins or ():
             load_plugin(plugin)
         options = {"id": id, "ends": ends and ends.split(","), "decimal": decimal, "encoding": encoding}
-        typer.echo(f"Wrote {len(your_graph.predict(model, edges, nodes, out, **options)):,} predictions to {out}.")
+        typer.echo(f"Wrote {len(predicting.predict(model, edges, nodes, out, **options)):,} predictions to {out}.")
 
 
 @app.command()

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..mpnndrf.neighbours import added_mechanisms
 from ..mpnndrf.settings import Search
+from ..mpnndrf.space import FIXED_WEIGHTS
 from ..reporting import judging
 from ..reporting.judging import Claim
 from ..reporting.leads import leads
@@ -24,7 +25,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "full": (PAPER_SEARCH, {}),
     "1hop": ("MpnnDRF-1hop", {"neighbours": ["first_order"]}),
     "pe_rewire": ("MpnnDRF-PE/SE_rewire", {"neighbours": ["lepe_rewire", "rwse_rewire"]}),
-    "no_att": ("MpnnDRF-\\att", {"weights": ["non_norm", "sys_norm", "rw_norm"]}),
+    "no_att": ("MpnnDRF-\\att", {"weights": list(FIXED_WEIGHTS)}),
     "pe_weight": ("MpnnDRF-PE/SE_weight", {"weights": ["rel_lepe", "rel_rwpe"]}),
     "no_inter_agg": ("MpnnDRF-\\inter_agg", {"fusions": ["concat", "mean"]}),
     "couple": ("MpnnDRF-couple", {"coupled": True}),

@@ -109,8 +109,9 @@ def claims(runs: pd.DataFrame) -> list[Claim]:
 
     def on_peptides(*models: str) -> tuple[str, str]:
         scores = [released.in_brief(peptides.loc[model], 3) for model in models]
-        if any(score[-1].isdigit() for score in scores):  # a shortened run says nothing beside a whole one
-            scores = [score if score[-1].isdigit() else "no full run" for score in scores]
+        in_full = [released.best_score(peptides.loc[model])[1] for model in models]
+        if any(in_full):  # a shortened run says nothing beside a whole one
+            scores = [score if whole else "no full run" for score, whole in zip(scores, in_full, strict=True)]
         ours = " against ".join(scores)
         return ours, " against ".join(f"{peptides.published[model]:.3f}" for model in models) + " AP on Peptides-func"
 

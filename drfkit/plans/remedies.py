@@ -40,7 +40,8 @@ BUDGETS = {
     "paper": f"{EPOCHS['paper']} epochs on ZINC, and the published settings on the ring. The predictions, which are "
     "the same at every budget, count here.",
 }
-PREDICTED = ["commute_before", "commute", "osq_before", "osq", "edges_added", "rewiring_seconds"]
+OF_THE_PAIR = ["commute_before", "commute", "osq_before", "osq"]
+PREDICTED = [*OF_THE_PAIR, "edges_added", "rewiring_seconds"]
 QUESTIONS = {  # the task, the prediction, the measure, and +1 if it should rise with the prediction
     "Across remedies, ZINC's error rises with OSQ": ("zinc", "osq", "score", 1),
     "Across remedies, ZINC's error rises with commute time": ("zinc", "commute", "score", 1),
@@ -121,7 +122,7 @@ def beside_theory(runs: pd.DataFrame) -> pd.DataFrame:
     """A task's training runs at one budget, each with its row's `PREDICTED` and its `first_epoch` under ZINC's line."""
     ran, line = runs[runs.note == ""], additive_error("tanh", relative=False)
     theory = best_budget(ran[ran.part == "theory"]).reindex(columns=["model", "task", *PREDICTED])
-    theory = theory.fillna(dict.fromkeys(PREDICTED[:4], math.inf))  # a record has no infinity
+    theory = theory.fillna(dict.fromkeys(OF_THE_PAIR, math.inf))  # a record has no infinity
     trained = _at_one_budget(ran[ran.part == "training"]).drop(columns=PREDICTED, errors="ignore")
     epochs = [first_epoch_under(run.curve, line) if run.task == "zinc" else math.nan for run in trained.itertuples()]
     return trained.assign(first_epoch=np.array(epochs, float)).merge(theory, "left", ["model", "task"])

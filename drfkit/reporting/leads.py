@@ -70,8 +70,6 @@ def ranks(runs: pd.DataFrame) -> pd.DataFrame:
 
 def lead_sentence(rows: pd.DataFrame) -> str:
     """What the rows of `leads` add up to."""
-    if rows.empty:
-        return "They have not been run side by side."
     return (
         f"Of {len(rows)} comparisons it is ahead in {(rows.lead > 0).sum()}, and its mean lead is "
         f"{rows.lead.mean():+.1f} points. Beyond the 95% interval, it is ahead in {(rows.lead > rows.interval).sum()} "

@@ -13,7 +13,8 @@ from ..locations import REFERENCE
 from .hardware import hardware_of
 from .records import Cell, Record, read_cell
 
-LEADING = ["dataset", "model", "seed", "score", "budget", "whole", "note"]
+ROW = ["dataset", "model"]
+LEADING = ["seed", "score", "budget", "whole", "note"]
 ALWAYS = ["seconds", "hardware", "settings", "curve", "planned", "stands_for", "dataset_title", "entry"]
 LEFT_OUT = {"format", "scores", "data", "revisions", "versions", "format_1_settings", "format_1_revisions"}
 
@@ -68,17 +69,16 @@ def runs_frame(
         if not records:
             rows.append(where | {"note": absent(entry.cell.dataset), "settings": entry.cell.settings})
     frame = pd.DataFrame(rows)
-    columns = dict.fromkeys([*LEADING[:2], *places, *LEADING, *(name for name in frame if name not in ALWAYS), *ALWAYS])
+    columns = dict.fromkeys([*ROW, *places, *LEADING, *(name for name in frame if name not in ALWAYS), *ALWAYS])
     return frame.reindex(columns=list(columns)).astype(
         {"seed": "Int64", "score": float, "seconds": float, "whole": bool}
     )
 
 
-def best_budget(runs: pd.DataFrame, by: str | list[str] = "entry") -> pd.DataFrame:
-    """For each group, the rows of one budget: the published recipe if it ran, then the most runs, then the largest."""
-    keys = [by] if isinstance(by, str) else by
-    counts = runs.assign(whole_runs=runs.whole, ran=runs.note == "").groupby([*keys, "budget"], sort=False)
+def best_budget(runs: pd.DataFrame) -> pd.DataFrame:
+    """For each entry, the rows of one budget: the published recipe if it ran, then the most runs, then the largest."""
+    counts = runs.assign(whole_runs=runs.whole, ran=runs.note == "").groupby(["entry", "budget"], sort=False)
     counts = counts.agg(whole_runs=("whole_runs", "sum"), ran=("ran", "sum")).reset_index()
-    best = counts.sort_values(["whole_runs", "ran"], ascending=False, kind="stable").drop_duplicates(keys).sort_index()
-    order = counts[keys].drop_duplicates().merge(best[[*keys, "budget"]])  # as the groups first appear
+    best = counts.sort_values(["whole_runs", "ran"], ascending=False, kind="stable").drop_duplicates("entry")
+    order = counts[["entry"]].drop_duplicates().merge(best[["entry", "budget"]])  # as the entries first appear
     return order.merge(runs)[runs.columns]

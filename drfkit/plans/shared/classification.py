@@ -10,7 +10,7 @@ from ...baselines.nodes import BASELINES
 from ...baselines.registry import MODELS
 from ...baselines.rewired import rewired_task
 from ...baselines.tuning import tune_baseline
-from ...datasets import GraphSet, spectrum
+from ...datasets import spectrum
 from ...mpnndrf.search import search
 from ...mpnndrf.settings import WITH_SHORTLIST
 from ...runs import Run, procedure
@@ -79,10 +79,6 @@ def node_majority(run: Run) -> list[dict[str, Any]]:
     return [{"scores": dict.fromkeys(("test", "peak_test"), task.majority(seed))} for seed in run.seeds]
 
 
-def _inputs(graphs: GraphSet) -> dict[str, str]:
-    return {"inputs": "features" if graphs.tensors["x"].size(1) else "one-hot degree"}
-
-
 @procedure(
     "graph_search",
     lambda method, settings: ON_A_SET | _search_revisions(settings, GRAPH_SHORTLIST_REVISION),
@@ -90,7 +86,7 @@ def _inputs(graphs: GraphSet) -> dict[str, str]:
 )
 def graph_search(run: Run) -> dict[str, Any]:
     result = search(run.data, run.seed, device=run.device, checkpoints=run.checkpoint, **run.settings)
-    return fields.of_search(result)[0] | _inputs(run.data) | {"seconds": round(result.seconds, 3)}
+    return fields.of_search(result)[0] | fields.of_inputs(run.data) | {"seconds": round(result.seconds, 3)}
 
 
 def _graph_baseline_revisions(method: str, settings: Settings) -> Revisions:
@@ -104,7 +100,7 @@ def graph_baseline(run: Run) -> dict[str, Any]:
     task = GraphTask(run.data, training.pop("split"), run.seed, run.device, training["metric"])
     layers, rewiring = training.pop("layers"), training.pop("rewiring", None)
     fit = fit_classifier(run.method, task, run.seed, GraphTraining(**training), layers, run.checkpoint, rewiring)
-    return fields.of_fit(fit) | _inputs(run.data) | {"seconds": round(task.seconds, 3)}
+    return fields.of_fit(fit) | fields.of_inputs(run.data) | {"seconds": round(task.seconds, 3)}
 
 
 @procedure("graph_majority", lambda method, settings: ON_A_SET)

@@ -1,10 +1,11 @@
-"""The fields of a record that come from a `Fit` or a search."""
+"""The fields of a record that come from a `Fit`, a search or the data."""
 
 from typing import Any
 
 import numpy as np
 
 from ...baselines.tuning import finite
+from ...datasets import GraphSet
 from ...mpnndrf.result import SearchResult
 from ...training.full_graph import CURVE, Fit
 
@@ -23,3 +24,7 @@ def of_search(result: SearchResult) -> list[dict[str, Any]]:
     """One for each seed."""
     chosen = result.candidates[result.candidates.chosen].itertuples()
     return [{"architecture": run.architecture, "origin": run.origin} | of_fit(result.fit(run.seed)) for run in chosen]
+
+
+def of_inputs(graphs: GraphSet) -> dict[str, str]:
+    return {"inputs": "features" if graphs.tensors["x"].size(1) else "one-hot degree"}

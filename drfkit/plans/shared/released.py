@@ -1,6 +1,7 @@
 """DRew's published numbers belong to the rows as released. The paper's version stands beside them, unjudged."""
 
 import functools
+import math
 import tomllib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -75,11 +76,17 @@ def reach_parts(rows: pd.DataFrame, places: pd.Series, decimals: int) -> list[Pa
     return parts
 
 
+def best_score(row: pd.Series) -> tuple[float, bool]:
+    """Of a `judged` row, and whether it ran in full: as released if that did, and else the best budget's."""
+    scores = [(row.ours, row.whole), (row.paper_version, row.paper_version_budget == "full")]
+    ran = [(score, whole) for score, whole in scores if pd.notna(score)]
+    return max(ran, key=lambda pair: bool(pair[1]), default=(math.nan, False))
+
+
 def in_brief(row: pd.Series, decimals: int) -> str:
-    """A `judged` row's best score for a headline: as released if that ran in full, and else the best budget's."""
-    scores = [(row.whole, row.ours), (row.paper_version_budget == "full", row.paper_version)]
-    ran = sorted((score for score in scores if pd.notna(score[1])), key=lambda score: not score[0])
-    return f"{ran[0][1]:.{decimals}f}" + REDUCED_MARK * (not ran[0][0]) if ran else "not run"
+    """The `best_score` for a headline."""
+    score, whole = best_score(row)
+    return "not run" if math.isnan(score) else f"{score:.{decimals}f}" + REDUCED_MARK * (not whole)
 
 
 def _versions(runs: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str]]:

@@ -10,7 +10,7 @@ from ...training.full_graph import Training
 from ...training.graph_task import GraphTask, GraphTraining
 from ...training.task import NodeTask
 from . import fields
-from .classification import ON_A_SET, ON_ONE_GRAPH, _inputs, epochs_by_depth
+from .classification import ON_A_SET, ON_ONE_GRAPH, epochs_by_depth
 from .searches import Row, Rows, Searches
 
 ON_NODES = {"autogel": "AutoGEL"}
@@ -41,7 +41,7 @@ def graph_rival_search(run: Run) -> dict[str, Any]:
     task = GraphTask(run.data, training.pop("split"), run.seed, run.device, training["metric"])
     depths = training.pop("layers")
     searched = _fields(run.method, GraphTrainings(task, run.seed, GraphTraining(**training), run.checkpoint), depths)
-    return searched | _inputs(run.data) | {"seconds": round(task.seconds, 3)}
+    return searched | fields.of_inputs(run.data) | {"seconds": round(task.seconds, 3)}
 
 
 def _settings(searches: Searches, shared: type[Training], depths: list[int]) -> dict[str, Any]:
