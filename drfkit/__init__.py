@@ -1,9 +1,13 @@
 """drfkit: what a graph neural network can see, reproduced and ready for your own graphs."""
 
 import importlib
+import warnings
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
+
+# PyG's import raises this, about two classes of its own that work all the same.
+warnings.filterwarnings("ignore", "`torch.jit.script` is not supported", FutureWarning)
 
 if TYPE_CHECKING:
     from .baselines.registry import register_model as register_model
@@ -16,11 +20,12 @@ if TYPE_CHECKING:
     from .mpnndrf.model import GraphMpnnDRF as GraphMpnnDRF
     from .mpnndrf.model import MpnnDRF as MpnnDRF
     from .mpnndrf.neighbours import register_rewiring as register_rewiring
-    from .mpnndrf.search import search as search
     from .mpnndrf.space import Architecture as Architecture
     from .mpnndrf.space import Space as Space
     from .own.diagnosis import diagnose as diagnose
     from .own.read import read_graph as read_graph
+    from .searching.search import search as search
+    from .searching.train import train as train
 
 # Imported on first use, so that `drfkit --help` does not wait for torch.
 _HOMES = {
@@ -38,7 +43,8 @@ _HOMES = {
     "read_graph": "own.read",
     "register_model": "baselines.registry",
     "register_rewiring": "mpnndrf.neighbours",
-    "search": "mpnndrf.search",
+    "search": "searching.search",
+    "train": "searching.train",
 }
 _MODULES = ("datasets", "encodings", "kernels", "metrics", "plans", "reporting", "rewiring")
 __all__ = [*_HOMES, *_MODULES]

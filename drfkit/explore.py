@@ -9,10 +9,10 @@ import pandas as pd
 
 from . import datasets, plans  # noqa: F401, since importing the plans registers each kind of run
 from .locations import is_reference
-from .mpnndrf.result import SearchResult
 from .reporting.verdicts import paired_difference
 from .runs.procedure import is_current
 from .runs.records import Record, read_record, record_files
+from .searching.result import SearchResult
 
 LEADING = ["dataset", "method", "seed"]
 
@@ -88,7 +88,7 @@ def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, str]:
 def _sides(runs: Any, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """What identifies each run, as text, and its scores."""
     if isinstance(runs, SearchResult):
-        same = {"dataset": "", "method": "mpnndrf", "settings": runs.settings.as_dict()}
+        same = {"dataset": "", "method": runs.method, "settings": runs.settings.as_dict()}
         each = runs.runs.set_index("seed")[["val", "test", "peak_test"]].to_dict("index")
         runs = pd.DataFrame([same | {"seed": seed, "scores": scores} for seed, scores in each.items()])
     runs = load_runs(runs) if isinstance(runs, str | Path) else runs

@@ -40,6 +40,14 @@ def counting_epochs(title: str, total: int | None = None, done: int = 0) -> Iter
         bar.close()
 
 
+@contextmanager
+def doing(stage: str) -> Iterator[None]:
+    """Name a stage beside the bar."""
+    if (bar := _bar.get()) is not None:
+        bar.set_postfix_str(stage, refresh=False)
+    yield
+
+
 def advance(epochs: int = 1) -> None:
     """With 0, only the clock moves."""
     if (bar := _bar.get()) is not None:

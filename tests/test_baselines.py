@@ -216,7 +216,7 @@ def test_four_trials_are_judged_on_validation_and_never_on_test_labels(name):
     task, settings = NodeTask(DATA, "stratified", 0, "cpu"), Training(epochs=4, hidden=8)
     grid = list(trials(MODELS[name].tuning))
     fit, chosen = tune_baseline(name, task, 0, settings)
-    each = [fit_baseline(name, task, 0, settings, **trial) for trial in grid]
+    each = [fit_baseline(name, task, 0, settings, trial) for trial in grid]
     assert len({trial.scores.tobytes() for trial in each}) == len(grid) == 4
     assert fit["val"] == max(trial["val"] for trial in each)
     task.y = np.where(task.parts[0] == TEST, (task.y + 1) % 3, task.y)
@@ -227,5 +227,5 @@ def test_four_trials_are_judged_on_validation_and_never_on_test_labels(name):
 @real_data
 @pytest.mark.parametrize("name", BASELINES)
 def test_every_baseline_reaches_its_usual_accuracy_on_cora(name):
-    fit = fit_baseline(name, NodeTask(drfkit.load("cora"), "stratified", 0, "cpu"), 0, Training(epochs=35))
+    fit = fit_baseline(name, NodeTask(drfkit.load("cora"), "stratified", 0, "cpu"), 0, Training(epochs=35), {})
     assert fit["test"] > (0.71 if name == "mlp" else 0.85)

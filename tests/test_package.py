@@ -21,6 +21,7 @@ LAYERS = [  # a module is in that of its longest prefix, and imports only from i
     {"own"},
     {"layers", "drew", "training"},
     {"mpnndrf", "baselines", "rival_searches"},
+    {"searching"},
     {"runs"},
     {"reporting"},
     {"own.diagnosis", "own.diagnosis_figure", "own.fitting", "own.predicting"},

@@ -75,7 +75,7 @@ def test_search_leaves_its_input_and_the_global_generators_alone():
     data = masked()
     before, states = copy.deepcopy(data), (torch.get_rng_state(), np.random.get_state()[1].copy())
     drfkit.search(data, **SHORT).model(data)
-    fit_baseline("gcn", NodeTask(data, None, [0], "cpu"), 0, Training(epochs=2))
+    fit_baseline("gcn", NodeTask(data, None, [0], "cpu"), 0, Training(epochs=2), {})
     assert data.keys() == before.keys()
     assert all(torch.equal(data[key], value) and type(data[key]) is torch.Tensor for key, value in before)
     assert torch.equal(torch.get_rng_state(), states[0])

@@ -1,3 +1,5 @@
 """The rivals in each table, and the registry that users add to."""
 
-from . import nodes as nodes  # fills the registry, before anything can be added to it
+# These fill the registry, before anything can be added to it.
+from . import nodes as nodes
+from . import structured as structured

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from .. import checks, kernels
 from ..datasets import GraphSet
 from ..datasets.added_nodes import without_added
 from ..datasets.prepare import prepare
+from ..drew.model import LAYERS as DREW_LAYERS
+from ..drew.model import DRew
 from ..layers.graph_inputs import Inputs, Readout, Scores
 from ..layers.graph_parts import LAPPE_WIDTH, LapPE
 from ..training.full_graph import Fit
@@ -25,43 +28,51 @@ from .bodies import RegisteredBody
 from .message_passing import Slot
 from .pooling import ASAPooling, GraphUNet
 from .registry import MODELS
+from .residual import BondLayers, ResidualLayers
 from .rewired import rewired_set
 
 RATIO = 0.5  # of the nodes that a pooling layer keeps
 
 
-def _training_sizes(graphs: GraphSet) -> Tensor:
-    return graphs.tensors["nodes"].diff()[graphs.splits["train"]].float()
+@dataclass(frozen=True)
+class Census:
+    """All that a model's shape takes from the training graphs."""
+
+    inputs: Inputs
+    degrees: list[int]  # how many nodes have each
+    mean_size: float
+    common_size: int  # that 60% of them reach
+
+    @classmethod
+    def of(cls, graphs: GraphSet) -> "Census":
+        training = graphs.batch(graphs.splits["train"].numpy())
+        degrees, sizes = training.edge_index[1].bincount(minlength=len(training.batch)), training.ptr.diff().float()
+        return cls(Inputs.of(graphs), degrees.bincount().tolist(), sizes.mean().item(), int(sizes.quantile(0.4)))
 
 
 class Shape(NamedTuple):
     layers: int
     hidden: int
     dropout: float
+    nu: float = 1  # this and the next are DRew's
+    max_hops: int | None = None
 
 
 class Body(nn.Module):
     pools, hops = False, 0
 
-    def __init__(self, inputs: Inputs, shape: Shape) -> None:
+    def __init__(self, census: Census, shape: Shape) -> None:
         super().__init__()
-        self.inputs, self.width = inputs, shape.hidden
-        self.sizes = [inputs.width, *[shape.hidden] * (shape.layers - 1)]  # what each layer reads
+        self.inputs, self.width = census.inputs, shape.hidden
+        self.sizes = [self.inputs.width, *[shape.hidden] * (shape.layers - 1)]  # what each layer reads
 
 
 class Stack(Body):
     """H ← ReLU(BN(conv(H))). With `jumping`, the readout sees every layer: JKNet."""
 
-    def __init__(
-        self,
-        conv: Callable[..., nn.Module],
-        inputs: Inputs,
-        shape: Shape,
-        graphs: GraphSet,
-        jumping: bool = False,
-    ) -> None:
-        super().__init__(inputs, shape)
-        self.convs = nn.ModuleList(conv(size, self.width, inputs, graphs) for size in self.sizes)
+    def __init__(self, conv: Callable[..., nn.Module], census: Census, shape: Shape, jumping: bool = False) -> None:
+        super().__init__(census, shape)
+        self.convs = nn.ModuleList(conv(size, self.width, census) for size in self.sizes)
         self.norms = nn.ModuleList(gnn.BatchNorm(self.width, allow_single_element=True) for _ in self.sizes)
         self.shown = len(self.sizes) if jumping else 1
         self.width *= self.shown
@@ -79,16 +90,14 @@ class _Alone(nn.Linear):
         return super().forward(x)
 
 
-def _gin(size: int, width: int, inputs: Inputs, graphs: GraphSet) -> nn.Module:
+def _gin(size: int, width: int, census: Census) -> nn.Module:
     mlp = nn.Sequential(nn.Linear(size, width), nn.ReLU(), nn.Linear(width, width))
-    return gnn.GINEConv(mlp, edge_dim=inputs.edge_width) if inputs.edges else gnn.GINConv(mlp)
+    return gnn.GINEConv(mlp, edge_dim=census.inputs.edge_width) if census.inputs.edges else gnn.GINConv(mlp)
 
 
-def _pna(size: int, width: int, inputs: Inputs, graphs: GraphSet) -> nn.Module:
-    training = graphs.batch(graphs.splits["train"].numpy())
-    degrees = training.edge_index[1].bincount(minlength=len(training.batch)).bincount()
-    scalers = ["identity", "amplification", "attenuation"]
-    return gnn.PNAConv(size, width, ["mean", "min", "max", "std"], scalers, degrees, inputs.edge_width or None)
+def _pna(size: int, width: int, census: Census) -> nn.Module:
+    scalers, degrees = ["identity", "amplification", "attenuation"], torch.tensor(census.degrees)
+    return gnn.PNAConv(size, width, ["mean", "min", "max", "std"], scalers, degrees, census.inputs.edge_width or None)
 
 
 CONVS: dict[str, Callable[..., nn.Module]] = {
@@ -104,10 +113,10 @@ CONVS: dict[str, Callable[..., nn.Module]] = {
 class SAN(Body):
     """The LRGB tables' SAN, whose input ends in its Transformer encoding of the Laplacian's spectrum."""
 
-    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
-        super().__init__(inputs, shape)
-        self.nodes, self.spectrum = nn.Linear(inputs.width, self.width - LAPPE_WIDTH), LapPE(transformer=True)
-        self.edges = nn.Linear(inputs.edge_width or 1, self.width)
+    def __init__(self, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        self.nodes, self.spectrum = nn.Linear(self.inputs.width, self.width - LAPPE_WIDTH), LapPE(transformer=True)
+        self.edges = nn.Linear(self.inputs.edge_width or 1, self.width)
         self.layers = transformers.SAN(Slot(shape.hidden), layers=shape.layers, dropout=shape.dropout)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
@@ -123,9 +132,9 @@ class DGCNN(Body):
 
     pools = True
 
-    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
-        super().__init__(inputs, shape)
-        k, channels = max(10, int(_training_sizes(graphs).quantile(0.4))), shape.layers * self.width + 1
+    def __init__(self, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        k, channels = max(10, census.common_size), shape.layers * self.width + 1
         self.convs = nn.ModuleList(
             [*(gnn.GCNConv(size, self.width) for size in self.sizes), gnn.GCNConv(self.width, 1)]
         )
@@ -147,8 +156,8 @@ class Hierarchy(Body):
 
     pools = True
 
-    def __init__(self, kind: str, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
-        super().__init__(inputs, shape)
+    def __init__(self, kind: str, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
         pool = ASAPooling if kind == "asap" else functools.partial(gnn.SAGPooling, GNN=gnn.GCNConv)
         self.convs = nn.ModuleList(gnn.GCNConv(size, self.width) for size in self.sizes)
         self.poolings = nn.ModuleList(pool(self.width, RATIO) for _ in self.sizes)
@@ -167,9 +176,9 @@ class Hierarchy(Body):
 
 
 class UNet(Body):
-    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
-        super().__init__(inputs, shape)
-        self.net = GraphUNet(inputs.width, self.width, self.width, max(1, shape.layers - 1), RATIO)
+    def __init__(self, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        self.net = GraphUNet(self.inputs.width, self.width, self.width, max(1, shape.layers - 1), RATIO)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         return self.net(x, batch.edge_index, batch.batch)
@@ -194,10 +203,10 @@ class DiffPool(Body):
 
     pools = True
 
-    def __init__(self, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
-        super().__init__(inputs, shape)
-        d, clusters = self.width, max(2, round(_training_sizes(graphs).mean().item() / 4))
-        self.embed, self.assign = Stack(CONVS["sage"], inputs, shape, graphs), gnn.SAGEConv(d, clusters)
+    def __init__(self, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        d, clusters = self.width, max(2, round(census.mean_size / 4))
+        self.embed, self.assign = Stack(CONVS["sage"], census, shape), gnn.SAGEConv(d, clusters)
         self.coarse = nn.ModuleList(gnn.DenseSAGEConv(d, d, normalize=True) for _ in range(2))
         self.width *= 2
 
@@ -212,14 +221,43 @@ class DiffPool(Body):
         return torch.cat([kernels.graph_max(fine, given.ptr), h.amax(1)], dim=1)
 
 
+class Encoded(Body):
+    """A Linear on each node's inputs, then `layers(shape)`, which read the batch's hop shells."""
+
+    def __init__(self, layers: Callable[[Shape], Any], census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        self.first, self.layers = nn.Linear(self.inputs.width, self.width), layers(shape)
+        self.hops = int(np.max(self.layers.hops))
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        return self.layers(self.first(x), batch)
+
+
+def _drew(kind: str, shape: Shape) -> DRew:
+    return DRew(kind, shape.hidden, shape.layers, shape.nu, max_hops=shape.max_hops)
+
+
+class Bonds(Body):
+    """Each message is changed by the features of its edge, if there are any."""
+
+    def __init__(self, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        self.first = nn.Linear(self.inputs.width, self.width)
+        self.layers = BondLayers(shape.hidden, shape.layers, shape.dropout / 2, self.inputs.edge_width or 1)
+
+    def forward(self, x: Tensor, batch: Data) -> Tensor:
+        e = self.inputs.of_edges(batch) if self.inputs.edges else x.new_zeros(batch.num_edges, 1)
+        return self.layers(self.first(x), e, batch.edge_index)
+
+
 class Registered(Body):
-    def __init__(self, name: str, inputs: Inputs, shape: Shape, graphs: GraphSet) -> None:
-        super().__init__(inputs, shape)
-        self.first = nn.Linear(inputs.width, self.width)
-        slot = Slot(shape.hidden, edge_features=bool(inputs.edges))
+    def __init__(self, name: str, census: Census, shape: Shape) -> None:
+        super().__init__(census, shape)
+        self.first = nn.Linear(self.inputs.width, self.width)
+        slot = Slot(shape.hidden, edge_features=bool(self.inputs.edges))
         self.rest = RegisteredBody(name, slot, dropout=shape.dropout, layers=shape.layers)
         self.edges, self.hops = (
-            nn.Linear(inputs.edge_width, self.width) if self.rest.uses_edges else None,
+            nn.Linear(self.inputs.edge_width, self.width) if self.rest.uses_edges else None,
             self.rest.hops,
         )
 
@@ -227,6 +265,7 @@ class Registered(Body):
         return self.rest(self.first(x), self.edges(self.inputs.of_edges(batch)) if self.edges else None, batch)
 
 
+DREW = {f"drew_{kind}": functools.partial(Encoded, functools.partial(_drew, kind)) for kind in DREW_LAYERS}
 CLASSIFIERS: dict[str, Callable[..., Body]] = {
     **{name: functools.partial(Stack, conv) for name, conv in CONVS.items()},
     "jknet": functools.partial(Stack, CONVS["gcn"], jumping=True),
@@ -236,6 +275,9 @@ CLASSIFIERS: dict[str, Callable[..., Body]] = {
     "unet": UNet,
     "diffpool": DiffPool,
     "san": SAN,
+    "residual": functools.partial(Encoded, lambda shape: ResidualLayers(shape.hidden, shape.layers, shape.dropout / 2)),
+    "bonds": Bonds,
+    **DREW,
 }
 
 
@@ -245,10 +287,10 @@ class Classifier(nn.Module):
     `scaling` is each output's [centre, spread], so that a regression starts at its targets' scale.
     """
 
-    def __init__(self, name: str, shape: Shape, scaling: np.ndarray, graphs: GraphSet) -> None:
+    def __init__(self, name: str, shape: Shape, scaling: np.ndarray, census: Census) -> None:
         super().__init__()
         body: Any = functools.partial(Registered, name) if name in MODELS.added else CLASSIFIERS[name]
-        self.body, self.scaling = body(Inputs.of(graphs), shape, graphs), nn.Buffer(torch.from_numpy(scaling))
+        self.body, self.scaling = body(census, shape), nn.Buffer(torch.from_numpy(scaling))
         self.hops, head = self.body.hops, Scores if self.body.pools else Readout
         self.head = head(self.body.width, scaling.shape[1], shape.hidden, shape.dropout)
 
@@ -269,13 +311,27 @@ def fit_classifier(
     task: GraphTask,
     seed: int,
     training: GraphTraining,
-    layers: int,
+    layers: int | Shape,
     checkpoint: Path | None = None,
     rewiring: str | None = None,
+    **options: Any,
 ) -> Fit:
-    shape = Shape(checks.whole("layers", layers), training.hidden, training.dropout)
-    build = functools.partial(Classifier, name, shape, task.target_scaling(seed))
+    """`options` are those of `GraphTask.fit`."""
+    shape = (
+        layers
+        if isinstance(layers, Shape)
+        else Shape(checks.whole("layers", layers), training.hidden, training.dropout)
+    )
+
+    def build(graphs: GraphSet) -> Classifier:
+        return Classifier(name, shape, task.target_scaling(seed), Census.of(graphs))
+
     encode = functools.partial(prepare, pe="lappe_transformer" if name == "san" else "none")
     return task.fit(
-        build, seed, training, checkpoint=checkpoint, prepare=lambda graphs: rewired_set(encode(graphs), rewiring)
+        build,
+        seed,
+        training,
+        checkpoint=checkpoint,
+        prepare=lambda graphs: rewired_set(encode(graphs), rewiring),
+        **options,
     )

@@ -32,7 +32,7 @@ class Extras:
         return {name: offered[name] for name in self.names}
 
 
-class _WithExtras(nn.Module):
+class WithExtras(nn.Module):
     def __init__(self, module: nn.Module, extras: dict[str, Any]) -> None:
         super().__init__()
         self.module, self.extras = module, extras
@@ -46,4 +46,4 @@ def on_one_graph(module: nn.Module, edge_index: Tensor, n: int) -> nn.Module:
     if not (extras := Extras(module)).names:
         return module
     graph = Data(edge_index=edge_index, batch=edge_index.new_zeros(n), num_nodes=n)
-    return _WithExtras(module, extras(None, HopShells(extras.hops)(graph) if extras.hops else graph))
+    return WithExtras(module, extras(None, HopShells(extras.hops)(graph) if extras.hops else graph))

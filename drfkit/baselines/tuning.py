@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .. import checks
+from .. import checks, kernels
 from ..datasets import TRAIN
 from ..progress import counting_epochs
 from ..training.full_graph import Fit, Training, fit
@@ -17,7 +17,7 @@ from ..training.ledgers import VAL_LOSS
 from ..training.lockstep import LockstepModel
 from ..training.seeding import seeded
 from ..training.task import NodeTask
-from .extras import on_one_graph
+from .extras import WithExtras, on_one_graph
 from .prepared import Prepared
 from .registry import MODELS
 
@@ -46,11 +46,20 @@ class Single(LockstepModel):
 
 
 def fit_module(
-    name: str, build: Callable[[int, int], nn.Module], graph: Any, task: NodeTask, seed: int, settings: Training
+    name: str,
+    build: Callable[[int, int], nn.Module],
+    graph: Any,
+    task: NodeTask,
+    seed: int,
+    settings: Training,
+    **options: Any,
 ) -> tuple[Fit, nn.Module]:
-    """Train `build(features, classes)`, which is called with (x, graph). It comes back at its best epoch."""
+    """Train `build(features, classes)`, which is called with (x, graph). It comes back at its best epoch.
+
+    `options` are those of the loop.
+    """
     classes = task.classes(seed)
-    with seeded(seed):
+    with seeded(seed), kernels.workspace(build):
         module = build(task.x.size(1), classes).to(task.device)
         graph = task.prepared(module.prepare) if isinstance(module, Prepared) else graph
         with torch.no_grad():
@@ -64,20 +73,24 @@ def fit_module(
             reads_x = weight.dim() == 2 and weight.size(1) == task.x.size(1)  # the sparse path wants it by column
             weight.data = weight.data.T.contiguous().T if reads_x else weight.data.contiguous()
         known = torch.from_numpy(np.where(task.parts[seed] == TRAIN, task.y, -1)).to(task.device)
-        (result,) = fit(single := Single(module, known), (task.x, graph), task, [seed], settings)
+        (result,) = fit(single := Single(module, known), (task.x, graph), task, [seed], settings, **options)
     single.load_state_dict(result.state)
     return result, module.eval()
 
 
-def fit_baseline(name: str, task: NodeTask, seed: int, settings: Training, **trial: Any) -> Fit:
+def fit_baseline(
+    name: str, task: NodeTask, seed: int, settings: Training, trial: Mapping[str, Any], **options: Any
+) -> Fit:
     """`trial` changes training settings, or sets the model's own."""
     shared = dataclasses.replace(settings, **{key: value for key, value in trial.items() if key in vars(settings)})
 
     def build(features: int, classes: int) -> nn.Module:
-        module = MODELS[name].build(features, classes, {"layers": LAYERS} | vars(shared) | trial)
+        module = MODELS[name].build(features, classes, {"layers": LAYERS} | vars(shared) | dict(trial))
         return on_one_graph(module, task.edge_index, len(task.x))
 
-    return fit_module(name, build, task.edge_index, task, seed, shared)[0]
+    result, module = fit_module(name, build, task.edge_index, task, seed, shared, **options)
+    weights = module.module if isinstance(module, WithExtras) else module
+    return dataclasses.replace(result, state={key: value.cpu() for key, value in weights.state_dict().items()})
 
 
 def finite(result: Fit) -> Fit:
@@ -96,7 +109,7 @@ def tune_baseline(
 ) -> tuple[Fit, dict[str, Any]]:
     """The best trial on this seed's own validation nodes. Another seed's would be among this one's test nodes."""
     grid = trials(MODELS[name].tuning if tuning is None else tuning)
-    fits = ((fit_baseline(name, task, seed, settings, **trial), trial) for trial in grid)
+    fits = ((fit_baseline(name, task, seed, settings, trial), trial) for trial in grid)
     with counting_epochs(f"Tuning {name}"):
         best, trial = max(fits, key=lambda pair: pair[0].rank)
     return finite(best), trial

@@ -94,7 +94,8 @@ def motifs(kind: str, count: int, seed: int = 0) -> Tensors:
         if kind == "rings":
             distance = shortest_path(a, directed=False)
             for short in rng.random(3) < 0.15 + 0.7 * label:
-                a[tuple(rng.choice(np.argwhere(distance == (2 if short else 4))))] = True
+                pairs = np.argwhere(distance == (2 if short else 4))
+                a[*pairs[rng.choice(len(pairs))]] = True
         if kind == "communities":
             group = rng.integers(2 + label, size=n)
             a = np.triu(rng.random((n, n)) < np.where(group[:, None] == group, 0.5 + 0.2 * label, 0.06))

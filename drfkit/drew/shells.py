@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
@@ -41,6 +42,15 @@ class HopShells(BaseTransform):
 
     def __repr__(self) -> str:
         return f"HopShells(max_hops={self.max_hops})"
+
+
+def hops_within(edge_index: Tensor, n: int, most: int, pairs: int) -> int:
+    """The largest k up to `most` such that no more than `pairs` ordered pairs lie within k hops; at least 1."""
+    lists, nothing = bfs.neighbour_lists(*edge_index.cpu().contiguous().numpy(), n), np.empty(0, np.int32)
+    for hops in range(2, most + 1):
+        if not bfs.search(*lists, np.empty((n, hops), np.int32), np.empty(0, np.int64), nothing, pairs):
+            return hops - 1
+    return most
 
 
 def shells_of(data: Data, hops: int, num_nodes: int) -> Shells:

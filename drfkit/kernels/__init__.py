@@ -19,6 +19,7 @@ from .lstm import lstm_scores
 from .masking import gelu_residual, masked
 from .memory import workspace
 from .mlps import row_mlps
+from .norm_residual import norm_residual
 from .propagate import propagate
 from .readout import graph_max, graph_mean, graph_sum
 from .residual_stack import residual_stack
@@ -49,6 +50,7 @@ __all__ = [
     "lstm_scores",
     "masked",
     "mix",
+    "norm_residual",
     "on_gpu",
     "plain",
     "plain_hop_sum",

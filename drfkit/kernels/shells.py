@@ -62,7 +62,7 @@ def search(start: Array, index: Array, sizes: Array, place: Array, offsets: Arra
     found = np.zeros((STRIPES, 8), np.int64)  # a cache line for each stripe's count
     for stripe in prange(STRIPES):
         _search_stripe(start, index, sizes, place, offsets, limit, found, np.int64(stripe))
-    return found.sum() <= limit
+    return bool(found.sum() <= limit)
 
 
 @serial
@@ -72,11 +72,11 @@ def _by_hop(sizes: Array, offsets: Array, hops: int) -> tuple[Array, Array, Arra
     Last come the rows before which the nodes can be parted without cutting a pair, from 0 to n.
     """
     n = len(sizes)
-    start, filled = np.empty((hops, n + 1), np.uint64), np.zeros(hops + 1, np.uint64)
+    start, counts = np.empty((hops, n + 1), np.uint64), np.zeros(hops + 1, np.uint64)
     for v in range(n):
         for k in range(hops):
-            filled[k + 1] += np.uint64(sizes[v, k])
-    filled = np.cumsum(filled)
+            counts[k + 1] += np.uint64(sizes[v, k])
+    filled = np.cumsum(counts)
     source, e, crossing = np.empty(filled[-1], np.uint32), 0, np.zeros(n + 1, np.int64)
     for v in range(n):
         low = high = v

@@ -13,11 +13,14 @@ class Dropout(nn.Dropout):
         return torch.empty(words, dtype=torch.long).random_(-(2**63), None)
 
     def draw(self, h: Tensor) -> tuple[Tensor, int, float]:
-        """The arguments of `kernels.masked` after h, on the CPU."""
+        """The arguments of `kernels.masked` after h."""
         if not (self.training and self.p):
             return torch.zeros_like(h, dtype=torch.int16), 0, 1.0
-        bits = self._bits(-(-h.numel() // 4)).view(torch.int16)
-        return bits[: h.numel()].view(h.shape), min(round(self.p * 2**16), 2**16 - 1) - 2**15, 1 / (1 - self.p)
+        if h.is_cpu:
+            bits = self._bits(-(-h.numel() // 4)).view(torch.int16)[: h.numel()].view(h.shape)
+        else:
+            bits = torch.randint_like(h, -(2**15), 2**15, dtype=torch.int16)
+        return bits, min(round(self.p * 2**16), 2**16 - 1) - 2**15, 1 / (1 - self.p)
 
     def forward(self, h: Tensor) -> Tensor:
         return kernels.masked(h, *self.draw(h)) if self.training and self.p and h.is_cpu else super().forward(h)

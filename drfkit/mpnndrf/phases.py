@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,10 +43,12 @@ def _likeliest(controller: Controller, result: Fit, prefix: str = "") -> Archite
 
 
 class NodePhases:
-    def __init__(self, task: NodeTask, settings: Search) -> None:
+    """With `bars`, a training ends when it has no hope of its seed's."""
+
+    def __init__(self, task: NodeTask, settings: Search, bars: Mapping[int, float] | None = None) -> None:
         if task.kind != "class" and not settings.width:
             settings = dataclasses.replace(settings, width=TARGET_WIDTH)
-        self.task, self.settings, space = task, settings, settings.space
+        self.task, self.settings, self.bars, space = task, settings, bars, settings.space
         self.graphs = neighbourhoods([Unlabelled(task.x, task.edge_index, settings.k)], space.neighbours, space.weights)
 
     def _batches(self, items: Sequence[T], kind: Callable[[T], Hashable]) -> Iterator[list[T]]:
@@ -71,7 +73,9 @@ class NodePhases:
         """Train the weights and α together (Eq. 24 to 27), and take α's likeliest architecture at the best epoch."""
         for seeds in self._batches(list(self.task.parts), self.task.class_numbers):
             model = self._model(seeds, layers, self.settings.space, None)
-            fits = fit(model, (self.task.x, self.graphs), self.task, seeds, self.settings, save="controller")
+            fits = fit(
+                model, (self.task.x, self.graphs), self.task, seeds, self.settings, save="controller", bars=self.bars
+            )
             for seed, result in zip(seeds, fits, strict=True):
                 yield Candidate(seed, _likeliest(model.controller, result))
 
@@ -87,14 +91,14 @@ class NodePhases:
             seeds, fixed = [seed for seed, _ in batch], [architecture for _, architecture in batch]
             space = Space.of(vars(Space.around(fixed)) | {"neighbours": settings.space.neighbours})
             model = self._model(seeds, len(fixed[0].layers), space, fixed)
-            fits = fit(model, (task.x, self.graphs), task, seeds, settings, with_brier=settings.uses_shortlist)
+            fits = fit(
+                model, (task.x, self.graphs), task, seeds, settings, with_brier=settings.uses_shortlist, bars=self.bars
+            )
             yield from zip(batch, fits, strict=True)
 
     def module(self, candidate: Candidate, result: Fit) -> MpnnDRF:
         shape = {name: getattr(self.settings, name) for name in ("hidden", "width", "dropout", "k")}
-        shape["scaling"] = self.task.scaling
-        if self.task.kind == "regression":
-            shape["target_scaling"] = self.task.target_scaling(candidate.seed).tolist()
+        shape |= self.task.scalings(candidate.seed)
         model = MpnnDRF(candidate.architecture, self.task.x.size(1), len(result.scores), seed=candidate.seed, **shape)
         model.net.load_state_dict(result.state)
         return model
@@ -103,14 +107,15 @@ class NodePhases:
 class GraphPhases:
     """With `checkpoints`, a folder, each training resumes from where it was."""
 
-    def __init__(self, task: GraphTask, settings: GraphSearch, checkpoints: Path | None = None) -> None:
+    def __init__(
+        self,
+        task: GraphTask,
+        settings: GraphSearch,
+        bars: Mapping[int, float] | None = None,
+        checkpoints: Path | None = None,
+    ) -> None:
         self.task, self.settings, self.checkpoints, self.inputs = task, settings, checkpoints, Inputs.of(task.graphs)
-        self.graphs = functools.lru_cache(maxsize=1)(self._rewired)
-
-    @functools.cached_property
-    def _key(self) -> str:
-        arrays = [*(tensor.numpy() for tensor in self.task.graphs.tensors.values()), *self.task.parts.values()]
-        return fingerprint(self.settings.as_dict(), *(array.tobytes() for array in arrays))
+        self.graphs, self.bars = functools.lru_cache(maxsize=1)(self._rewired), bars or {}
 
     def _rewired(self, names: tuple[str, ...], weights: tuple[str, ...]) -> Neighbourhoods:
         graphs = self.task.graphs
@@ -131,13 +136,15 @@ class GraphPhases:
             return self.model(seed, architecture, space=space, **supernet)
 
         checkpoint = (
-            self.checkpoints and self.checkpoints / f"{fingerprint(self._key, seed, architecture, supernet)}.pt"
+            self.checkpoints
+            and self.checkpoints
+            / f"{fingerprint(self.task.key, self.settings.as_dict(), seed, architecture, supernet)}.pt"
         )
         with_brier, graphs = (
             self.settings.uses_shortlist and bool(architecture),
             self.graphs(space.neighbours, space.weights),
         )
-        return self.task.fit(build, seed, self.settings, graphs, with_brier, checkpoint)
+        return self.task.fit(build, seed, self.settings, graphs, with_brier, checkpoint, bar=self.bars.get(seed))
 
     def one_shot(self, layers: int) -> Iterator[Candidate]:
         space, tau = self.settings.space, self.settings.tau

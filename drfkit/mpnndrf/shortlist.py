@@ -1,10 +1,11 @@
-"""The default strategy: standard members of the space join what the search found, and validation chooses.
+"""Standard members of the space, which join what the search found, and the rule that keeps one of them.
 
 The one-shot search is weak. The encoder fits the training nodes by itself, which leaves α little to learn from.
 """
 
 from collections.abc import Mapping
 from enum import StrEnum
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,12 +14,15 @@ from ..training.full_graph import Fit
 from ..training.ledgers import accuracy_less_brier
 from .space import LAYER_DIMENSIONS, Architecture, Layer, Space
 
+T = TypeVar("T")
+
 
 class Origin(StrEnum):
     NAMED = "named"
     SEARCHED = "searched"
     RANDOM = "random"
     STANDARD = "standard"
+    NETWORK = "network"  # outside the space
     PLAIN = "plain"  # a standard member that only smooths, with at most a weight for each layer
 
 
@@ -79,9 +83,7 @@ def standard_members(space: Space, depths: tuple[int, ...], of_graphs: bool = Fa
     return members
 
 
-def choose(
-    fits: Mapping[Architecture, Fit], origins: Mapping[Architecture, Origin], nodes: np.ndarray, y: np.ndarray
-) -> Architecture:
+def choose(fits: Mapping[T, Fit], origins: Mapping[T, Origin], nodes: np.ndarray, y: np.ndarray) -> T:
     """The one with the highest mean of `accuracy_less_brier` on the validation `nodes`, whose labels are `y`.
 
     The best plain member holds its place unless it is beaten by more than one standard error, node for node. On a

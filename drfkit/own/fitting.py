@@ -11,8 +11,8 @@ from ..baselines import forest
 from ..baselines.classifiers import fit_classifier
 from ..baselines.tuning import tune_baseline
 from ..datasets import GraphSet
-from ..mpnndrf.result import SearchResult
 from ..reporting.verdicts import paired_difference
+from ..searching.result import SearchResult
 from ..training.full_graph import Training
 from ..training.graph_task import GraphTraining
 from ..training.scores import OFFERED
@@ -75,10 +75,10 @@ def rival_scores(data: Data | GraphSet, result: SearchResult) -> pd.DataFrame:
     """A row for each model and seed, with its test scores on the search's own split."""
     task, metrics = result.task, result.task.shown_metrics()
     rows = [(CONSTANT, seed, *(task.majority(seed, metric) for metric in metrics)) for seed in task.parts]
-    for title, scores_of in (_rivals(data, result) | {SEARCH: lambda seed: result.fit(seed).scores}).items():
+    for title, scores_of in (_rivals(data, result) | {SEARCH: result.scores}).items():
         for seed in task.parts:
             scores = scores_of(seed)
-            rows.append((title, seed, *(task.test_score(metric, seed, scores) for metric in metrics)))
+            rows.append((title, seed, *(task.score(metric, seed, scores) for metric in metrics)))
     return pd.DataFrame(rows, columns=["model", "seed", *metrics])
 
 

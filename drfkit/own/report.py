@@ -5,10 +5,10 @@ import shutil
 import pandas as pd
 from IPython.display import Markdown, display
 
-from ..mpnndrf.result import SearchResult
 from ..plans.your_graph import MARK, YourPlan
 from ..reporting import tables
 from ..reporting.report import Report
+from ..searching.result import SearchResult
 from ..storage import write_text
 from .fitting import describe
 

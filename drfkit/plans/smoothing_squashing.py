@@ -10,11 +10,11 @@ from .. import checks
 from ..baselines.depth_study import smoothing_and_squashing, study, study_registered
 from ..baselines.registry import MODELS
 from ..mpnndrf.neighbours import added_mechanisms
-from ..mpnndrf.search import search
 from ..reporting import judging, verdicts
 from ..reporting.judging import REDUCED, Claim, Part
 from ..runs import Cell, Entry, Request, Run, choose, experiment, procedure
 from ..runs.procedure import Revisions, Settings
+from ..searching.search import search
 from ..training.full_graph import Training
 from ..training.task import NodeTask
 from .shared.classification import ON_ONE_GRAPH, epochs_by_depth, model_revision

@@ -1,6 +1,6 @@
 """The one training loop for full graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from .. import checks, kernels, progress
-from .ledgers import CURVE, TEST_SCORE, Labels, Ledger, ResidentLedger
+from .ledgers import CURVE, TEST_SCORE, VAL_SCORE, Labels, Ledger, ResidentLedger
 from .lockstep import LockstepModel
 from .node_targets import NodeTargets
+from .racing import hopeless
 from .replay import replayed
 from .task import NodeTask
 
@@ -38,6 +39,9 @@ class Training:
             hidden=checks.whole("hidden", self.hidden),
             dropout=checks.number("dropout", self.dropout, below=1),
         )
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
 
     def _set(self, **checked: Any) -> None:
         for name, value in checked.items():
@@ -75,8 +79,9 @@ def fit(
     settings: Training,
     save: str = "",
     with_brier: bool = False,
+    bars: Mapping[int, float] | None = None,
 ) -> list[Fit]:
-    """Train run r on the split of seeds[r] with Adam, until its own patience ends.
+    """Train run r on the split of seeds[r] with Adam, until its own patience ends, or it has no hope of its seed's bar.
 
     Only tensors whose names start with `save` are kept from the best epoch. With the Triton forms, a model that can
     stay resident has its epoch replayed as a CUDA graph, if the metric is accuracy. All seeds see the same classes.
@@ -113,12 +118,18 @@ def fit(
             ledger.note(model.finish(*stem))
         shared = () if resident else stem  # a replay cannot reach back into the last one
 
+    def has_hope(run: int, bar: float) -> bool:
+        return not hopeless(labels.sign * ledger.curves[run, : ledger.epoch, VAL_SCORE], bar, settings.epochs)
+
     take_epoch = replayed(epoch, task.device) if resident else epoch
     with progress.counting_epochs("Training", settings.epochs):
         for _ in range(settings.epochs):
             take_epoch()
             progress.advance()
-            if not len(going := ledger.going()):
+            going = ledger.going()
+            if bars and not resident:  # there a run that stops saves nothing
+                going = going[[has_hope(run, bars[seeds[run]]) for run in ledger.active[going]]]
+            if not len(going):
                 break
             if len(going) < len(ledger.active):
                 model.keep(going)

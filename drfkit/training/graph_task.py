@@ -1,5 +1,6 @@
 """A checked set of graphs with a label each, each seed's split, and one training run on it as a `Fit`."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..datasets import GraphSet
 from ..datasets.collect import collect
 from ..datasets.splits import Kinship, Split, given_graphs, split_graphs
 from ..kernels import Neighbourhoods
+from ..storage import fingerprint
 from .full_graph import CURVE, Fit, Training
 from .mini_batch import Trainer
 from .scores import METRICS
@@ -71,6 +73,17 @@ class GraphTask(Task):
         tensors = graphs.tensors | {"y": torch.from_numpy(self.targets)}
         self.graphs = GraphSet(graphs.name, self.kind, graphs.version, tensors)
 
+    @functools.cached_property
+    def key(self) -> str:
+        """Of the data and the splits, for the names of checkpoints."""
+        arrays = [*(tensor.numpy() for tensor in self.graphs.tensors.values()), *self.parts.values()]
+        return fingerprint(*(array.tobytes() for array in arrays))
+
+    def of_seed(self, seed: int) -> GraphSet:
+        """With that seed's split and class numbers."""
+        changed = {"y": torch.from_numpy(self.truth(seed)), "part": torch.from_numpy(self.parts[seed])}
+        return GraphSet(self.graphs.name, self.kind, self.graphs.version, self.graphs.tensors | changed)
+
     def fit(
         self,
         build: Callable[[GraphSet], nn.Module],
@@ -80,15 +93,19 @@ class GraphTask(Task):
         with_brier: bool = False,
         checkpoint: Path | None = None,
         prepare: Callable[[GraphSet], GraphSet] = lambda graphs: graphs,
+        bar: float | None = None,
+        annealed: bool = False,
     ) -> Fit:
-        """Test scores go into the curve, for `peak_test`, and nowhere else."""
-        changed = {"y": torch.from_numpy(self.truth(seed)), "part": torch.from_numpy(self.parts[seed])}
-        graphs = GraphSet(self.graphs.name, self.kind, self.graphs.version, self.graphs.tensors | changed)
-        objective = self.objective(seed, with_brier)
+        """Test scores go into the curve, for `peak_test`, and nowhere else.
+
+        An `annealed` run takes all its epochs, while its rate falls along a cosine.
+        """
+        graphs, objective = self.of_seed(seed), self.objective(seed, with_brier)
         shared = {name: getattr(settings, name) for name in ("epochs", "lr", "weight_decay", "batch")}
         loop = BatchTraining(**shared, stop_after=settings.patience or 0, schedule="constant")
+        loop = BatchTraining(**shared, schedule="cosine", warmup=settings.epochs // 20) if annealed else loop
         trainer = Trainer(build, prepare(graphs), objective, loop, seed, self.device, neighbourhoods)
-        trainer.fit(checkpoint, watch_test=True)
+        trainer.fit(checkpoint, watch_test=True, bar=bar)
         progress, scores = trainer.progress, trainer.predict(np.arange(len(graphs))).T.cpu().numpy()
         self.seconds += progress.seconds
         curve = np.array([[epoch[column] for column in CURVE] for epoch in progress.curve])

@@ -27,6 +27,7 @@ from ..progress import advance, counting_epochs, say
 from ..storage import atomic
 from .objectives import Objective
 from .optimisers import optimiser_for
+from .racing import hopeless
 from .resident import ReplayedSteps, ResidentGraphs
 from .seeding import seeded
 from .settings import BatchTraining
@@ -209,14 +210,23 @@ class Trainer:
         for name, part in self._parts().items():
             part.load_state_dict(saved[name])
 
-    def fit(self, checkpoint: Path | None = None, watch_test: bool = False) -> dict[str, float]:
-        """Train, go back to the epoch that validation chose, and test it. `watch_test` tests every epoch."""
+    def fit(
+        self, checkpoint: Path | None = None, watch_test: bool = False, bar: float | None = None
+    ) -> dict[str, float]:
+        """Train, go back to the epoch that validation chose, and test it. `watch_test` tests every epoch.
+
+        Training also ends when it has no hope of reaching `bar`, a validation score times the objective's sign.
+        """
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
         progress, settings = self.progress, self.settings
         due = 0.0
 
         def unfinished() -> bool:
+            if bar is not None:
+                scores = self.objective.sign * np.array([epoch["val"] for epoch in progress.curve])
+                if hopeless(scores, bar, settings.epochs):
+                    return False
             return progress.epoch < min(settings.epochs, progress.best_epoch + (settings.stop_after or math.inf))
 
         with counting_epochs("Training", settings.epochs, progress.epoch):

@@ -31,9 +31,14 @@ def average_precision(scores: Tensor, y: Tensor) -> float:
 
 
 def roc_auc(scores: Tensor, y: Tensor) -> float:
-    from sklearn.metrics import roc_auc_score
+    """By the rank sum of Mann and Whitney. scikit-learn's checks take longer than a small model's epoch."""
+    from scipy.stats import rankdata
 
-    return _mean_over_labels(roc_auc_score, scores, y)
+    def of_label(truth: Tensor, column: Tensor) -> float:
+        ranks = rankdata(column.double().numpy())[truth.numpy() > 0]
+        return (ranks.mean() - (len(ranks) + 1) / 2) / (len(truth) - len(ranks))
+
+    return _mean_over_labels(of_label, scores, y)
 
 
 def root_mean_squared_error(predicted: Tensor, y: Tensor) -> float:

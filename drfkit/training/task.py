@@ -146,12 +146,10 @@ class Task:
         others = OFFERED[self.kind][: 1 if self.kind == "class" and not two else 2]
         return list(dict.fromkeys([self.metric, *others]))
 
-    def test_score(self, metric: str, seed: int, scores: np.ndarray) -> float:
+    def score(self, metric: str, seed: int, scores: np.ndarray, part: int = TEST) -> float:
         """Of a model's scores [outputs, n]."""
-        tested = self.parts[seed] == TEST
-        return measure(
-            metric, self.kind, torch.from_numpy(scores.T[tested]), torch.from_numpy(self.truth(seed)[tested])
-        )
+        rows = self.parts[seed] == part
+        return measure(metric, self.kind, torch.from_numpy(scores.T[rows]), torch.from_numpy(self.truth(seed)[rows]))
 
     def majority(self, seed: int, metric: str | None = None) -> float:
         """The test score of one answer for all: the largest class, or the targets' median, or for RMSE their mean."""
@@ -160,7 +158,7 @@ class Task:
             answer = np.bincount(seen)
         else:
             answer = (np.nanmean if metric == "rmse" else np.nanmedian)(seen, 0) - 0.5 * (self.kind == "multilabel")
-        return self.test_score(metric, seed, answer.astype(np.float32)[:, None].repeat(len(self.y), axis=1))
+        return self.score(metric, seed, answer.astype(np.float32)[:, None].repeat(len(self.y), axis=1))
 
 
 class NodeTask(Task):
@@ -194,6 +192,11 @@ class NodeTask(Task):
             lambda seed, strata: split_nodes(data, split, seed, strata),
         )
         self._prepared: dict[Any, Any] = {}
+
+    def scalings(self, seed: int) -> dict[str, Any]:
+        """What a trained model has to remember of the features' scale and the targets'."""
+        of_targets = self.target_scaling(seed).tolist() if self.kind == "regression" else None
+        return {"scaling": self.scaling, "target_scaling": of_targets}
 
     def prepared(self, prepare: Callable[[torch.Tensor, int], Any]) -> Any:
         """A model's own form of the graph, made once."""

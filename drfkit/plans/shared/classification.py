@@ -11,10 +11,10 @@ from ...baselines.registry import MODELS
 from ...baselines.rewired import rewired_task
 from ...baselines.tuning import tune_baseline
 from ...datasets import spectrum
-from ...mpnndrf.search import search
-from ...mpnndrf.settings import WITH_SHORTLIST
+from ...mpnndrf.settings import WITH_SHORTLIST, Search
 from ...runs import Run, procedure
 from ...runs.procedure import Revisions, Settings, source_hash
+from ...searching.search import search
 from ...training import full_graph, mini_batch
 from ...training.full_graph import Training
 from ...training.graph_task import GraphTask, GraphTraining
@@ -25,6 +25,7 @@ from .rows import rewiring_revisions
 NODE_BASELINE_REVISIONS = dict.fromkeys(BASELINES, 2) | {"gat": 3, "wrgat": 3}
 GRAPH_BASELINE_REVISIONS = dict.fromkeys(CLASSIFIERS, 1)
 NODE_SHORTLIST_REVISION, GRAPH_SHORTLIST_REVISION = 2, 1
+ENSEMBLE_REVISION = 1  # of the default search's networks and weights
 ON_ONE_GRAPH: Revisions = {"training": full_graph.REVISION, "method": 1}
 ON_A_SET: Revisions = {"training": mini_batch.REVISION, "method": 1}
 
@@ -39,6 +40,7 @@ def model_revision(method: str, settings: Settings, built_in: Mapping[str, int])
 
 def _search_revisions(settings: Settings, shortlist: int) -> Revisions:
     revisions = rewiring_revisions(*settings["space"]["neighbours"])
+    revisions |= {"ensemble": ENSEMBLE_REVISION} if settings["strategy"] == Search.strategy else {}
     return revisions | ({"shortlist": shortlist} if settings["strategy"] in WITH_SHORTLIST else {})
 
 

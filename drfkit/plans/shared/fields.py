@@ -6,7 +6,7 @@ import numpy as np
 
 from ...baselines.tuning import finite
 from ...datasets import GraphSet
-from ...mpnndrf.result import SearchResult
+from ...searching.result import SearchResult
 from ...training.full_graph import CURVE, Fit
 
 CURVE_POINTS = 16
@@ -21,9 +21,15 @@ def of_fit(fit: Fit) -> dict[str, Any]:
 
 
 def of_search(result: SearchResult) -> list[dict[str, Any]]:
-    """One for each seed."""
-    chosen = result.candidates[result.candidates.chosen].itertuples()
-    return [{"architecture": run.architecture, "origin": run.origin} | of_fit(result.fit(run.seed)) for run in chosen]
+    """One for each seed. An ensemble has its own scores, and the curve of its heaviest member."""
+    each = []
+    for run, (_, members) in zip(result.runs.itertuples(), result.candidates.groupby("seed", sort=False), strict=True):
+        fields = {"architecture": run.architecture, "origin": members.origin[members.chosen].item()}
+        fields |= of_fit(result.fit(run.seed))
+        fields["scores"] |= {"val": run.val, "test": run.test, "peak_test": run.peak_test}
+        shares = members[members.weight.between(0, 1, "neither")].set_index("architecture").weight.round(3).to_dict()
+        each.append(fields | ({"members": shares} if shares else {}))
+    return each
 
 
 def of_inputs(graphs: GraphSet) -> dict[str, str]:
