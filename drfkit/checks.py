@@ -167,7 +167,7 @@ def device(name: str | torch.device) -> torch.device:
         _mention_gpu()
     try:
         wanted = torch.device("cpu" if name == "auto" else name)
-    except (RuntimeError, TypeError):
+    except RuntimeError, TypeError:
         raise ValueError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:0, cuda:1, ...") from None
     if wanted.type == "cpu":
         return wanted

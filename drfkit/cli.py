@@ -51,7 +51,7 @@ def _plain_errors() -> Iterator[None]:
         raise typer.Exit(1) from error
 
 
-def _prepare(notebooks: list[str] | None, parameters: list[tuple[str, str]] | None, **options: Any) -> list["Task"]:
+def _prepare(notebooks: list[str] | None, parameters: list[tuple[str, str]] | None, **options: Any) -> list[Task]:
     from .tasks import prepare
 
     given = {name: value for name, value in options.items() if value is not None and value is not False}

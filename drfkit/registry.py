@@ -3,14 +3,12 @@
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from . import checks
 
-T = TypeVar("T")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.entries: dict[str, T] = {}

@@ -4,11 +4,10 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from . import checks
 
-T = TypeVar("T")
 Check = Callable[[str, Any], Any]
 
 
@@ -44,5 +43,5 @@ def settings_of(part: Callable[..., Any], values: Mapping[str, Any]) -> dict[str
     return {name: check(name, values.get(name, default)) for name, (check, default) in declared(part).items()}
 
 
-def configured(part: Callable[..., T], values: Mapping[str, Any]) -> Callable[..., T]:
+def configured[T](part: Callable[..., T], values: Mapping[str, Any]) -> Callable[..., T]:
     return functools.partial(part, **settings_of(part, values))

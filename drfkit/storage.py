@@ -60,7 +60,7 @@ def cached_tensors(name: str, key: tuple[Any, ...], compute: Callable[[], dict[s
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             return {field: torch.from_numpy(arrays[field]) for field in arrays.files}
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    except OSError, ValueError, EOFError, zipfile.BadZipFile:
         pass
     tensors = {field: tensor.cpu() for field, tensor in compute().items()}
     try:

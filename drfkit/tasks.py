@@ -32,7 +32,7 @@ class Notebook(NamedTuple):
     experiment: str
 
     @classmethod
-    def read(cls, name: str) -> "Notebook":
+    def read(cls, name: str) -> Notebook:
         """A path, or the name of one of drfkit's."""
         file, shipped = Path(name).expanduser(), sorted(file.stem for file in NOTEBOOKS.glob("*.ipynb"))
         if not (by_path := file.suffix.lower() == ".ipynb" or (name not in shipped and file.is_file())):

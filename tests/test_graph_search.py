@@ -14,7 +14,7 @@ from torch_geometric.utils import to_dense_adj
 
 import drfkit
 from drfkit import GraphMpnnDRF, MpnnDRF, Space, plans
-from drfkit.baselines.classifiers import CLASSIFIERS, Classifier, Shape, soft_pool
+from drfkit.baselines.classifiers import CLASSIFIERS, Census, Classifier, Shape, soft_pool
 from drfkit.datasets import TEST, TRAIN, VAL, GraphSet, generated
 from drfkit.datasets.prepare import prepare
 from drfkit.datasets.splits import split_graphs
@@ -202,9 +202,9 @@ def test_every_baseline_learns_and_ignores_its_batch(name):
     task = GraphTask(molecules(), PARTS, 0, "cpu")
     task.graphs.tensors["part"] = torch.from_numpy(task.parts[0])
     graphs = prepare(task.graphs, pe="lappe_transformer" if name == "san" else "none")
-    build = functools.partial(Classifier, name, Shape(2, 32, 0.2), task.target_scaling(0))
+    model = functools.partial(Classifier, name, Shape(2, 32, 0.2), task.target_scaling(0), Census.of(graphs))
     training = BatchTraining(epochs=6, batch=64, lr=0.01, schedule="constant")
-    trainer = mini_batch.Trainer(build, graphs, task.objective(), training, 0, "cpu")
+    trainer = mini_batch.Trainer(lambda _: model(), graphs, task.objective(), training, 0, "cpu")
     trainer.fit()
     assert trainer.progress.curve[-1]["train_loss"] < trainer.progress.curve[0]["train_loss"]
     torch.testing.assert_close(trainer.predict(np.arange(9))[4:5], trainer.predict(np.array([4])), atol=1e-4, rtol=1e-4)

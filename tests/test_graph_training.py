@@ -210,7 +210,7 @@ def test_test_labels_change_no_weight_and_the_best_validation_epoch_is_kept():
     scrambled = graphs.with_tensors("scrambled", y=graphs.tensors["y"].index_fill(0, graphs.splits["test"], 5))
     a, b = (trainer("drew_gcn", each, epochs=8, lr=0.3) for each in (graphs, scrambled))
     assert a.fit()["mae"] != b.fit()["mae"]
-    assert all(map(torch.equal, a.model.parameters(), b.model.parameters()))
+    assert all(map(torch.equal, a.model.parameters(), b.model.parameters(), strict=True))
     assert a.evaluate("val")["mae"] == min(row["val"] for row in a.progress.curve)
 
 

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 import drfkit
 from drfkit import plans, tasks
-from drfkit.baselines.classifiers import CLASSIFIERS, Classifier, Shape
+from drfkit.baselines.classifiers import CLASSIFIERS, Census, Classifier, Shape
 from drfkit.baselines.rewired import rewired_set, rewired_task
 from drfkit.cli import app
 from drfkit.datasets.prepare import prepare
@@ -119,7 +119,7 @@ def test_every_classifier_takes_added_nodes(name):
     given = drfkit.load("demo_featureless")
     given = prepare(given.with_tensors("", part=torch.zeros(len(given))), pe="lappe_transformer")
     plain, rewired = rewired_set(given, "first_order"), rewired_set(given, "apart")
-    model = Classifier(name, Shape(2, 32, 0), np.float32([[0, 0], [1, 1]]), rewired).eval()
+    model = Classifier(name, Shape(2, 32, 0), np.float32([[0, 0], [1, 1]]), Census.of(rewired)).eval()
     scores = model(rewired.batch([0, 1, 2]))
     assert scores.shape == (3, 2)
     assert scores.isfinite().all()

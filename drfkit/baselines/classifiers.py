@@ -44,7 +44,7 @@ class Census:
     common_size: int  # that 60% of them reach
 
     @classmethod
-    def of(cls, graphs: GraphSet) -> "Census":
+    def of(cls, graphs: GraphSet) -> Census:
         training = graphs.batch(graphs.splits["train"].numpy())
         degrees, sizes = training.edge_index[1].bincount(minlength=len(training.batch)), training.ptr.diff().float()
         return cls(Inputs.of(graphs), degrees.bincount().tolist(), sizes.mean().item(), int(sizes.quantile(0.4)))

@@ -56,7 +56,7 @@ class NodeModel(OnOneGraph):
     @classmethod
     def of(
         cls, name: str, registered: bool, task: NodeTask, seed: int, settings: dict[str, Any], fit: Fit
-    ) -> "NodeModel":
+    ) -> NodeModel:
         with seeded(seed):
             model = cls(name, registered, task.x.size(1), task.classes(seed), settings, **task.scalings(seed))
         model.module.load_state_dict(fit.state)
@@ -81,7 +81,7 @@ class GraphModel(OnSets):
             self.module = Classifier(name, Shape(**shape), np.float32(scaling), counted)  # type: ignore[arg-type]
 
     @classmethod
-    def of(cls, name: str, registered: bool, task: GraphTask, seed: int, shape: Shape, fit: Fit) -> "GraphModel":
+    def of(cls, name: str, registered: bool, task: GraphTask, seed: int, shape: Shape, fit: Fit) -> GraphModel:
         census = dataclasses.asdict(Census.of(task.of_seed(seed)))
         with seeded(seed):
             model = cls(name, registered, shape._asdict(), task.target_scaling(seed).tolist(), census)

@@ -10,9 +10,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 TIMEOUT = 30  # seconds of silence
 
@@ -67,12 +64,12 @@ def _fetch(address: str, file: str, checksum: str | None, staging: Path, archive
             _extract(fetched, file, target)
         if checksum and not is_published(target, checksum):
             raise ValueError(f"its checksum is not the published {checksum}")
-    except (ValueError, zipfile.BadZipFile, zlib.error):
+    except ValueError, zipfile.BadZipFile, zlib.error:
         fetched.unlink()
         raise
 
 
-def download(folder: str, path: Path, addresses: Mapping[str, str], read: Callable[[Path], T]) -> T:
+def download[T](folder: str, path: Path, addresses: Mapping[str, str], read: Callable[[Path], T]) -> T:
     """Bring the files that `path` lacks, from `DRFKIT_MIRROR` if set and then from their `addresses`.
 
     A file must have its checksum if one is known, and together they must `read`. Returns what was read, or raises

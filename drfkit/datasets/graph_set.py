@@ -73,11 +73,11 @@ class GraphSet(Dataset):
         part = self.tensors["part"][torch.as_tensor(self.indices())]
         return {name: (part == i).nonzero()[:, 0] for i, name in enumerate(PARTS)}
 
-    def with_tensors(self, change: str, **tensors: Tensor) -> "GraphSet":
+    def with_tensors(self, change: str, **tensors: Tensor) -> GraphSet:
         """A copy with some tensors added or replaced. `change` tells it from the original."""
         return GraphSet(self.name, self.task, f"{self.version} {change}", self.tensors | tensors)
 
-    def only(self, members: np.ndarray) -> "GraphSet":
+    def only(self, members: np.ndarray) -> GraphSet:
         """A set of just these graphs, in their order here."""
         tensors, kept = self.tensors, np.isin(np.arange(self.len()), members)
         rows, smaller = {"graphs": kept}, {}

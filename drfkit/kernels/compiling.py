@@ -61,7 +61,7 @@ class _Cache(caching.FunctionCache):
     def load_overload(self, *args: Any) -> Any:
         try:
             return super().load_overload(*args)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             self.flush()
             return None
 

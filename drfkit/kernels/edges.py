@@ -62,7 +62,7 @@ class Neighbourhoods:
         self.tensors = functools.cache(functools.partial(_tensors, arrays))
 
     @classmethod
-    def of(cls, graphs: Iterable[Tensor], encodings: Mapping[str, Tensor], sizes: Sequence[int]) -> "Neighbourhoods":
+    def of(cls, graphs: Iterable[Tensor], encodings: Mapping[str, Tensor], sizes: Sequence[int]) -> Neighbourhoods:
         """Each graph gets one self loop a node, and loses duplicate edges.
 
         `encodings` maps `rel_lepe` and `rel_rwpe`, where those weights will be used, to their encodings [n, d].
@@ -93,7 +93,7 @@ class Neighbourhoods:
                     table[WEIGHTS.index(name), span] = np.linalg.norm(p.take(u, 0) - p.take(v, 0), axis=1)
         return cls(EdgeArrays(start.astype(np.uint64), node, source, receiver, table), sizes)
 
-    def take(self, members: Array) -> "Neighbourhoods":
+    def take(self, members: Array) -> Neighbourhoods:
         """Those of a batch of these members, in this order."""
         low, high, start = self.ptr[members], self.ptr[members + 1], self.arrays.start
         n, edges = int((high - low).sum()), int((start[:, high] - start[:, low]).sum())

@@ -113,7 +113,7 @@ class Shells:
         self._pairs: dict[tuple[int, torch.device], tuple[Tensor, Tensor]] = {}
 
     @classmethod
-    def checked(cls, sizes: Tensor, offsets: Tensor, hops: int) -> "Shells":
+    def checked(cls, sizes: Tensor, offsets: Tensor, hops: int) -> Shells:
         shells = cls(sizes, offsets, hops)
         if sizes.sum() != len(offsets):
             raise ValueError("The hop shells do not fit the graph. Apply HopShells after any change to it.")
@@ -126,7 +126,7 @@ class Shells:
         return shells
 
     @classmethod
-    def of_types(cls, edge_index: Tensor, edge_type: Tensor, types: int, n: int) -> "Shells":
+    def of_types(cls, edge_index: Tensor, edge_type: Tensor, types: int, n: int) -> Shells:
         """An undirected graph's edges by type: type r takes the place of hop r + 1."""
         (u, v), place = edge_index, edge_index[1] * types + edge_type
         sizes = place.bincount(minlength=n * types).view(n, types)

@@ -70,7 +70,7 @@ class Inputs:
     edge_scaling: Scaling | None = None
 
     @classmethod
-    def of(cls, graphs: GraphSet) -> "Inputs":
+    def of(cls, graphs: GraphSet) -> Inputs:
         x, edge_attr = graphs.tensors.get("x"), graphs.tensors.get("edge_attr")
         return cls(_columns(x, "x"), _columns(edge_attr, "edge_attr"), _scaling(x), _scaling(edge_attr))
 

@@ -31,7 +31,7 @@ HOMES = {  # of each kind that a file may name
 }
 
 
-def untrained(kind: str, arguments: dict[str, Any]) -> "Saveable":
+def untrained(kind: str, arguments: dict[str, Any]) -> Saveable:
     home = importlib.import_module(f"..{HOMES[checks.known('kind of model', kind, HOMES)]}", __package__)
     with torch.random.fork_rng(devices=[]):
         return getattr(home, kind)(**arguments)
@@ -108,7 +108,7 @@ class Saveable(nn.Module):
             torch.save(about | {"weights": self.state_dict()}, temporary)
 
     @staticmethod
-    def load(path: str | Path) -> "Saveable":
+    def load(path: str | Path) -> Saveable:
         """Read what `save` wrote, of any kind, on the CPU and in evaluation mode."""
         with Path(path).open("rb") as file:
             try:

@@ -5,7 +5,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,8 +30,6 @@ BATCH_BYTES = 2**28
 TARGET_WIDTH = 16  # what propagates by default, if there are no class scores to
 NODES_AT_ONCE = 2**16  # of a set of graphs, while it is rewired
 
-T = TypeVar("T")
-
 
 class Candidate(NamedTuple):
     seed: int
@@ -51,7 +49,7 @@ class NodePhases:
         self.task, self.settings, self.bars, space = task, settings, bars, settings.space
         self.graphs = neighbourhoods([Unlabelled(task.x, task.edge_index, settings.k)], space.neighbours, space.weights)
 
-    def _batches(self, items: Sequence[T], kind: Callable[[T], Hashable]) -> Iterator[list[T]]:
+    def _batches[T](self, items: Sequence[T], kind: Callable[[T], Hashable]) -> Iterator[list[T]]:
         """Items of one kind, in even batches of bounded memory."""
         kinds = defaultdict(list)
         for item in items:

@@ -5,7 +5,6 @@ The one-shot search is weak. The encoder fits the training nodes by itself, whic
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ import torch
 from ..training.full_graph import Fit
 from ..training.ledgers import accuracy_less_brier
 from .space import LAYER_DIMENSIONS, Architecture, Layer, Space
-
-T = TypeVar("T")
 
 
 class Origin(StrEnum):
@@ -77,13 +74,13 @@ def standard_members(space: Space, depths: tuple[int, ...], of_graphs: bool = Fa
 
     members: dict[Architecture, Origin] = {}
     for layer, depth, fusion, origin in GRAPH_MEMBERS if of_graphs else MEMBERS:
-        layers = (Layer(*map(allowed, LAYER_DIMENSIONS, layer)),) * depth(depths)
+        layers = (Layer(*map(allowed, LAYER_DIMENSIONS, layer, strict=True)),) * depth(depths)
         coupled = space.coupled or (of_graphs and origin != Origin.PLAIN)
         members.setdefault(Architecture(layers, allowed("fusions", fusion), coupled), origin)
     return members
 
 
-def choose(fits: Mapping[T, Fit], origins: Mapping[T, Origin], nodes: np.ndarray, y: np.ndarray) -> T:
+def choose[T](fits: Mapping[T, Fit], origins: Mapping[T, Origin], nodes: np.ndarray, y: np.ndarray) -> T:
     """The one with the highest mean of `accuracy_less_brier` on the validation `nodes`, whose labels are `y`.
 
     The best plain member holds its place unless it is beaten by more than one standard error, node for node. On a

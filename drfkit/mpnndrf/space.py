@@ -63,7 +63,7 @@ class Architecture:
         return f"{layers} -> {self.fusion}" + " coupled" * self.coupled
 
     @classmethod
-    def parse(cls, text: "str | Architecture") -> "Architecture":
+    def parse(cls, text: str | Architecture) -> Architecture:
         form = "An architecture reads like 'first_order/sys_norm/sum/none x2 -> gpr'"
         whole = re.fullmatch(r"(.+)->\s*(\S+)(\s+coupled)?\s*", str(text), re.IGNORECASE)
         if not whole:
@@ -74,7 +74,7 @@ class Architecture:
             if not layer:
                 raise ValueError(f"{form}; {part.strip()!r} is not neighbours/weight/aggregation/combination.")
             *names, count = layer.groups()
-            layers += [Layer(*map(_candidate, LAYER_DIMENSIONS, names))] * int(count or 1)
+            layers += [Layer(*map(_candidate, LAYER_DIMENSIONS, names, strict=True))] * int(count or 1)
         return cls(tuple(layers), _candidate("fusions", whole[2]), bool(whole[3]))
 
 
@@ -101,7 +101,7 @@ class Space:
         checks.flag("coupled", self.coupled)
 
     @classmethod
-    def of(cls, space: "Space | Mapping[str, Any] | None") -> "Space":
+    def of(cls, space: Space | Mapping[str, Any] | None) -> Space:
         if isinstance(space, Space):
             return space
         if not isinstance(space, Mapping | None):
@@ -112,7 +112,7 @@ class Space:
         return cls(**{checks.known("dimension", name, legal): value for name, value in (space or {}).items()})
 
     @classmethod
-    def around(cls, architectures: Iterable[Architecture]) -> "Space":
+    def around(cls, architectures: Iterable[Architecture]) -> Space:
         """The smallest space that holds these architectures, which are all coupled or all not."""
         members = list(architectures)
         neighbours, weights, aggregations, combinations = zip(*(x for a in members for x in a.layers), strict=True)

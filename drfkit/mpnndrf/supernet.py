@@ -160,7 +160,7 @@ class Supernet(LockstepModel):
             out = self._fusion(used[0], states)
         else:
             order = torch.from_numpy(np.argsort(choice, kind="stable")).to(states.device)
-            parts = map(self._fusion, used, states.index_select(0, order).split(sizes), order.split(sizes))
+            parts = map(self._fusion, used, states.index_select(0, order).split(sizes), order.split(sizes), strict=True)
             out = torch.cat(list(parts)).index_select(0, order.argsort())
         if sample is None:
             return out

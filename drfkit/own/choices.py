@@ -43,7 +43,7 @@ class Choices:
             if both := set(getattr(self, first) or ()) & set(getattr(self, second)):
                 raise ValueError(f"the column {both.pop()!r} cannot be in both {first.removesuffix('s')} and {second}.")
 
-    def spelled_as_in(self, table: Table) -> "Choices":
+    def spelled_as_in(self, table: Table) -> Choices:
         """Refuses a name that the table lacks."""
         lists = {name: getattr(self, name) for name in ("labels", "features", "categorical", "numeric", "ignore")}
         spelled: dict[str, Any] = {

@@ -62,7 +62,7 @@ class Schema:
     positions: Positions | None = None  # of a graph without features
 
     @staticmethod
-    def of(data: Any) -> "Schema | None":
+    def of(data: Any) -> Schema | None:
         return schema if isinstance(schema := getattr(data, "schema", None), Schema) else None
 
     def with_role(self, role: str) -> list[Column]:
@@ -95,7 +95,7 @@ class Schema:
         names = [column.name for column in self.features if column.type != "edges"]
         return f"Set label to one of: {listed(names)}." if names else "To predict, add a column of them, and set label."
 
-    def as_quantities(self, labels: np.ndarray, class_names: Sequence[str]) -> tuple[np.ndarray, "Schema"]:
+    def as_quantities(self, labels: np.ndarray, class_names: Sequence[str]) -> tuple[np.ndarray, Schema]:
         """Labels [n, targets] that were read as classes, as the numbers that they name; and the schema for that."""
         columns = []
         for target, codes in zip(self.targets, labels.T, strict=True):
@@ -107,7 +107,7 @@ class Schema:
         changed = [Column(c.name, "target", "number") if c.role == "target" else c for c in self.columns]
         return np.stack(columns, axis=1), replace(self, kind="regression", columns=tuple(changed))
 
-    def reads_like(self, trained: "Schema") -> bool:
+    def reads_like(self, trained: Schema) -> bool:
         """Whether a table read by this schema has the features that `trained` would give it."""
 
         def alike(mine: Column, theirs: Column) -> bool:
@@ -116,7 +116,8 @@ class Schema:
         same_graph = trained.positions is None or trained.positions == self.positions
         same_mark = None in (self.decimal, trained.decimal) or self.decimal == trained.decimal
         same_names = (self.rows, self.feature_names) == (trained.rows, trained.feature_names)
-        return same_names and same_graph and same_mark and all(map(alike, self.features, trained.features))
+        same_columns = all(map(alike, self.features, trained.features, strict=False))
+        return same_names and same_graph and same_mark and same_columns
 
     def table(self) -> pd.DataFrame:
         """A row for each column. Many alike ones share a row."""
@@ -140,7 +141,7 @@ class Schema:
     def __repr__(self) -> str:
         rows = [list((table := self.table()).columns), *table.to_numpy().tolist()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
 
     def _repr_html_(self) -> str:
         return self.table().to_html(index=False, classes="tex2jax_ignore")
@@ -150,7 +151,7 @@ class Schema:
         return dataclasses.asdict(self)
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Schema":
+    def from_dict(cls, saved: dict[str, Any]) -> Schema:
         columns = {name: tuple(Column(**column) for column in saved[name]) for name in ("columns", "edge_columns")}
         fields: dict[str, Any] = saved | columns | {"positions": saved["positions"] and Positions(**saved["positions"])}
         return cls(**fields)

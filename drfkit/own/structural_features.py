@@ -47,7 +47,7 @@ class Positions:
     values: Tensor = field(compare=False)  # [n, names]
 
     @classmethod
-    def of(cls, edge_index: Tensor, ids: list[str]) -> "Positions":
+    def of(cls, edge_index: Tensor, ids: list[str]) -> Positions:
         n = len(ids)
         component = connected_components(graphs.adjacency(edge_index, n), directed=False)[1]
         largest = np.argsort(-np.bincount(component), kind="stable")[:COMPONENTS]

@@ -48,13 +48,13 @@ class Cells:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def changed(self, change: Callable[[Any], str]) -> "Cells":
+    def changed(self, change: Callable[[Any], str]) -> Cells:
         if (texts := list(map(change, self.texts))) == self.texts and all(type(text) is str for text in self.texts):
             return self
         codes, distinct = pd.factorize(np.array(texts, object))
         return replace(self, texts=distinct.tolist(), codes=codes[self.codes])
 
-    def take(self, rows: np.ndarray) -> "Cells":
+    def take(self, rows: np.ndarray) -> Cells:
         codes, kept = pd.factorize(self.codes[rows])
         return replace(self, texts=[self.texts[i] for i in kept], codes=codes, places=self.places[rows])
 
@@ -122,7 +122,7 @@ class Table:
     separator: str = ""
 
     @classmethod
-    def of(cls, columns: Iterable[Cells], **about: Any) -> "Table":
+    def of(cls, columns: Iterable[Cells], **about: Any) -> Table:
         """Leaves out empty rows, and columns with neither a name nor a value."""
         named: dict[str, Cells] = {}
         for number, cells in enumerate(columns):
@@ -151,13 +151,13 @@ class Table:
         cells = self.find(name)
         return self.columns[checks.known("column", name, self.columns)] if cells is None else cells
 
-    def take(self, kept: np.ndarray) -> "Table":
+    def take(self, kept: np.ndarray) -> Table:
         return self if kept.all() else replace(self, columns={cells.name: cells.take(kept) for cells in self})
 
     def first_row(self) -> list[str]:
         return [cells.texts[cells.codes[0]] for cells in self]
 
-    def under_first_row(self) -> "Table":
+    def under_first_row(self) -> Table:
         """The table whose header is this one's first row."""
         rest = self.take(np.arange(len(self)) > 0)
         named = (replace(cells, name=name) for cells, name in zip(rest, self.first_row(), strict=True))
@@ -187,7 +187,7 @@ def table_of_frame(frame: pd.DataFrame, unit: str = "row") -> Table:
         typed = not any(isinstance(item, str) and item.strip().casefold() not in ABSENT for item in items)
         return Cells(name, items, codes, places, typed).changed(text_of)
 
-    return Table.of(map(cells_of, names, series), headed=headed)
+    return Table.of(map(cells_of, names, series, strict=True), headed=headed)
 
 
 def _has_containers(values: Any) -> bool:

@@ -24,10 +24,10 @@ class Claim(NamedTuple):
     ours: str = ""
     theirs: str = ""
 
-    def noting(self, *lines: str) -> "Claim":
+    def noting(self, *lines: str) -> Claim:
         return self._replace(evidence=[*self.evidence, *filter(None, lines)])
 
-    def headline(self, ours: str, theirs: str) -> "Claim":
+    def headline(self, ours: str, theirs: str) -> Claim:
         return self._replace(ours=ours or "not run", theirs=theirs)
 
 

@@ -57,15 +57,15 @@ class Sample(NamedTuple):
     freedom: int = 0
 
     @classmethod
-    def of(cls, mean: float, deviation: float, runs: int) -> "Sample":
+    def of(cls, mean: float, deviation: float, runs: int) -> Sample:
         return cls(mean, runs) if runs < 2 or math.isnan(deviation) else cls(mean, runs, deviation, runs - 1)
 
     @classmethod
-    def exact(cls, value: float) -> "Sample":
+    def exact(cls, value: float) -> Sample:
         """A known level, as if from endless runs."""
         return cls(value, sys.maxsize)
 
-    def or_deviation_of(self, published: "Sample") -> "Sample":
+    def or_deviation_of(self, published: Sample) -> Sample:
         return self if self.freedom else self._replace(deviation=published.deviation, freedom=published.freedom)
 
 

@@ -42,7 +42,7 @@ class Drawn(Decision):
         super().__init__(options)
         self.noise, self.due = nn.Buffer(torch.zeros(len(options))), True
 
-    def train(self, mode: bool = True) -> "Drawn":
+    def train(self, mode: bool = True) -> Drawn:
         self.due = mode  # the draw itself waits for the first step, where the loop has seeded the epoch
         return super().train(mode)
 

@@ -18,7 +18,7 @@ class Edges(kernels.Operator):
     """
 
     @classmethod
-    def of(cls, edge_index: Tensor, n: int, loops: bool = False) -> "Edges":
+    def of(cls, edge_index: Tensor, n: int, loops: bool = False) -> Edges:
         return cls((with_loops if loops else graphs.adjacency)(edge_index, n), edge_index.device)
 
     @functools.cached_property
@@ -43,7 +43,7 @@ class Edges(kernels.Operator):
         largest = kernels.graph_max(sent if weight is None else weight.unsqueeze(1) * sent, self.ptr)
         return largest.nan_to_num(nan=torch.nan, neginf=0)
 
-    def among(self, kept: Tensor) -> "Edges":
+    def among(self, kept: Tensor) -> Edges:
         """The subgraph on the nodes where `kept` [n] is true. Its edges keep their order."""
         inside, number = kept[self.source] & kept[self.receiver], kept.cumsum(0) - 1
         ends, n = [number[end[inside]].cpu().numpy() for end in (self.receiver, self.source)], int(kept.sum())

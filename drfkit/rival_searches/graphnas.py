@@ -86,7 +86,7 @@ class Layer(nn.Module):
         z = self.linear(h).unflatten(1, (self.heads, -1))
         alpha, sent = self._alpha(z, edges), z if self.aggregation == "sum" else z @ (self.widen @ self.narrow)
         aggregate: Any = {"mean": edges.mean, "max": edges.max}.get(self.aggregation, edges)
-        parts = map(aggregate, sent.flatten(1).chunk(alpha.size(1), dim=1), alpha.unbind(1))
+        parts = map(aggregate, sent.flatten(1).chunk(alpha.size(1), dim=1), alpha.unbind(1), strict=True)
         out = torch.cat(list(parts), dim=1)
         return self.activation((out.view_as(z).mean(1) if self.last else out) + self.bias)
 

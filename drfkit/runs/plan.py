@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Plan:
-    experiment: "Experiment"
+    experiment: Experiment
     request: Request
     entries: list[Entry]
 

@@ -129,7 +129,7 @@ def _parsed(path: Path) -> Record | None:
     try:
         record = json.loads(path.read_bytes())
         version = record["format"] + 0
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
     if version > FORMAT:
         raise ValueError(f"{path} has record format {version}, but this drfkit reads up to {FORMAT}. Upgrade it.")

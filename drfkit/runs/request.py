@@ -42,7 +42,7 @@ def literal(text: str) -> Any:
     text = text.strip()
     try:
         return ast.literal_eval(text.capitalize() if text.isalpha() else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 
@@ -79,7 +79,7 @@ class Request:
         """With no data set or model named, `quick` keeps to the cells that fit in a quarter of an hour."""
         return self.profile == "quick" and not (self.datasets or self.models)
 
-    def without_overrides(self, notebook: str) -> "Request":
+    def without_overrides(self, notebook: str) -> Request:
         if self.overrides:
             raise ValueError(f"{notebook} trains nothing, so it has no setting to override.")
         return self
@@ -104,7 +104,7 @@ class Request:
         jobs: Any = 1,
         slurm: str | Path | None = None,
         gpu: Any = None,
-    ) -> "Request":
+    ) -> Request:
         """Check the parameters and load the plugins. Overrides without a tag get one made from them."""
         processes = checks.whole("jobs", literal(str(jobs)))
         if slurm and processes > 1:

@@ -29,15 +29,15 @@ class Outcome(NamedTuple):
     combined: bool = False
 
     @classmethod
-    def of_one(cls, members: list[Member], place: int) -> "Outcome":
+    def of_one(cls, members: list[Member], place: int) -> Outcome:
         return cls(members, np.eye(len(members))[place], members[place].fit.scores)
 
     @classmethod
-    def of_best(cls, members: list[Member]) -> "Outcome":
+    def of_best(cls, members: list[Member]) -> Outcome:
         return cls.of_one(members, max(range(len(members)), key=lambda place: members[place].fit.rank))
 
     @classmethod
-    def of_ensemble(cls, members: list[Member], task: Task, seed: int) -> "Outcome":
+    def of_ensemble(cls, members: list[Member], task: Task, seed: int) -> Outcome:
         """A member that diverged gets no weight."""
         scores, weights = np.stack([member.fit.scores for member in members]), np.zeros(len(members))
         sound = np.isfinite(scores).all((1, 2)) & np.isfinite([member.fit["val_loss"] for member in members])

@@ -203,7 +203,7 @@ class Trainer:
     def _resume(self, checkpoint: Path) -> None:
         try:
             saved = torch.load(checkpoint, map_location=self.device, weights_only=True)
-        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+        except RuntimeError, OSError, EOFError, pickle.UnpicklingError:
             warnings.warn(f"The checkpoint {checkpoint} is damaged, so the run starts again.", stacklevel=2)
             return
         self.progress = Progress(**saved["progress"])

@@ -81,7 +81,7 @@ class Chemistry(Objective):
 
     def score(self, out: Tensor, y: Tensor) -> dict[str, float]:
         y = y[:, self.columns]
-        errors = map(scores.mean_absolute_error, out.T, y.T)
+        errors = map(scores.mean_absolute_error, out.T, y.T, strict=True)
         ratios = {name: error / CHEMICAL_ACCURACY[name] for name, error in zip(self.names, errors, strict=True)}
         return {"mse": F.mse_loss(out, y).item(), **ratios}
 

@@ -17,7 +17,7 @@ class RowName(NamedTuple):
     rewiring: str | None = None
 
     @classmethod
-    def parse(cls, text: str, backbones: Collection[str]) -> "RowName":
+    def parse(cls, text: str, backbones: Collection[str]) -> RowName:
         """A registered name may hold a + itself, so the longest that fits is the backbone's."""
         words, known = text.split("+"), {name.lower() for name in backbones}
         used = max((n for n in range(1, len(words) + 1) if "+".join(words[:n]).lower() in known), default=1)

@@ -29,7 +29,7 @@ class Row(NamedTuple):
     def cell(self, dataset: str, split: str) -> Cell:
         return Cell(self.procedure, self.method, dataset, {"split": split, **self.settings})
 
-    def on(self, name: RowName) -> "Row":
+    def on(self, name: RowName) -> Row:
         """On the rewiring in `name`, if any. MpnnDRF has it as its only neighbour mechanism."""
         if name.rewiring is None:
             return self
