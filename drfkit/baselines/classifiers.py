@@ -57,6 +57,11 @@ class Shape(NamedTuple):
     nu: float = 1  # this and the next are DRew's
     max_hops: int | None = None
 
+    @property
+    def inner_dropout(self) -> float:
+        """Of a residual layer. It is half the readout's, since it acts at every layer."""
+        return self.dropout / 2
+
 
 class Body(nn.Module):
     pools, hops = False, 0
@@ -233,6 +238,10 @@ class Encoded(Body):
         return self.layers(self.first(x), batch)
 
 
+def _residual(shape: Shape) -> ResidualLayers:
+    return ResidualLayers(shape.hidden, shape.layers, shape.inner_dropout)
+
+
 def _drew(kind: str, shape: Shape) -> DRew:
     return DRew(kind, shape.hidden, shape.layers, shape.nu, max_hops=shape.max_hops)
 
@@ -243,7 +252,7 @@ class Bonds(Body):
     def __init__(self, census: Census, shape: Shape) -> None:
         super().__init__(census, shape)
         self.first = nn.Linear(self.inputs.width, self.width)
-        self.layers = BondLayers(shape.hidden, shape.layers, shape.dropout / 2, self.inputs.edge_width or 1)
+        self.layers = BondLayers(shape.hidden, shape.layers, shape.inner_dropout, self.inputs.edge_width or 1)
 
     def forward(self, x: Tensor, batch: Data) -> Tensor:
         e = self.inputs.of_edges(batch) if self.inputs.edges else x.new_zeros(batch.num_edges, 1)
@@ -275,7 +284,7 @@ CLASSIFIERS: dict[str, Callable[..., Body]] = {
     "unet": UNet,
     "diffpool": DiffPool,
     "san": SAN,
-    "residual": functools.partial(Encoded, lambda shape: ResidualLayers(shape.hidden, shape.layers, shape.dropout / 2)),
+    "residual": functools.partial(Encoded, _residual),
     "bonds": Bonds,
     **DREW,
 }

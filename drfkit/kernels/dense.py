@@ -137,12 +137,16 @@ def tanh(x: Tensor) -> Tensor:
 
 
 def _fused_asinh(x: Array) -> tuple[Array, Pullback]:
-    return np.arcsinh(x), lambda grad: (grad / np.sqrt(1 + np.square(x.clip(-1e18, 1e18))),)
+    size = np.abs(x)
+    bounded = np.minimum(size, 1e18)  # its square is finite
+    root = np.sqrt(1 + bounded * bounded)
+    out = torch.from_numpy(size + size * (bounded / (1 + root))).log1p_().numpy()
+    return np.copysign(out, x, out=out), lambda grad: (grad / root,)
 
 
 @fused_by(_fused_asinh)
 def asinh(x: Tensor) -> Tensor:
-    """numpy's is vectorised, and torch's is not."""
+    """torch's is not vectorised, nor is numpy's without AVX-512. The logarithm is."""
     return x.asinh()
 
 

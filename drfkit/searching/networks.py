@@ -47,8 +47,8 @@ DEEP = Network("recurrent", _four_times_the_deepest, "The label takes many steps
 
 SHORTER = 0.3  # of the epochs, on a set of graphs
 ON_GRAPHS = (
-    Network("bonds", max, "It matters which edges join which nodes.", hidden=2, epochs=SHORTER),
-    Network("residual", max, "The label is a nonlinear function of small neighbourhoods.", hidden=2, epochs=SHORTER),
+    Network("bonds", max, "It matters which edges join which nodes.", hidden=1.5, epochs=SHORTER),
+    Network("residual", max, "The label is a nonlinear function of small neighbourhoods.", hidden=1.5, epochs=SHORTER),
     Network("drew_gcn", max, FROM_AFAR, epochs=SHORTER),
 )
 

@@ -1,25 +1,43 @@
 """The default search against every baseline: python -m tests.benchmarks.default_search [WORD ...]
 
-Words select cases by name. The defaults were settled on Cora, MUTAG and these generated sets of graphs, but on other
-generated single graphs. Real data needs `DRFKIT_DATA`. To save time, every model stops after half its usual patience.
+Words select cases by name. These are the data on which the defaults were settled, though with other seeds where the
+splits are drawn. Real data needs `DRFKIT_DATA`. To save time, the baselines stop after half their usual patience.
 """
 
+import functools
+import os
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from torch_geometric.data import Data
 
 import drfkit
-from drfkit.baselines.classifiers import fit_classifier
 from drfkit.baselines.nodes import BASELINES
-from drfkit.baselines.tuning import tune_baseline
 from drfkit.datasets import GraphSet, generate
 from drfkit.datasets.generated import motifs
 from drfkit.plans.graph_classification import TABLE_5
-from drfkit.training.full_graph import Training
-from drfkit.training.graph_task import GraphTask, GraphTraining
-from drfkit.training.task import NodeTask
+
+
+def own(*parts):
+    return Path(os.environ["DRFKIT_DATA"], "own", *parts)
+
+
+def heterophilous(name):
+    """As Platonov et al. publish them, with ten splits."""
+    file = {key: torch.from_numpy(values) for key, values in np.load(own("graphs", f"{name}.npz")).items()}
+    masks = {f"{part}_mask": file[f"{part}_masks"].T for part in ("train", "val", "test")}
+    return Data(x=file["node_features"], edge_index=file["edges"].T, y=file["node_labels"], **masks)
+
+
+def airports(country):
+    """With one-hot ids as features."""
+    ids, y = np.loadtxt(own("tables", f"labels-{country}-airports.txt"), int, skiprows=1).T
+    ends = pd.Index(ids).get_indexer(np.loadtxt(own("tables", f"{country}-airports.edgelist"), int).ravel())
+    return Data(x=torch.eye(len(ids)), edge_index=torch.from_numpy(ends).view(-1, 2).T, y=torch.from_numpy(y))
 
 
 def gaussian(n, homophily, seed):
@@ -33,45 +51,41 @@ def graph_set(kind):
     return GraphSet(kind, "class", kind, motifs(kind, 400, seed=400))
 
 
-# Each with its split and number of runs.
+def case(make, *arguments, runs=3, split="stratified", metric=None):
+    return functools.partial(make, *arguments), {"seeds": range(runs), "split": split, "metric": metric}
+
+
 CASES = {
-    "nodes: Cora": (lambda: drfkit.load("cora"), "stratified", 5),
-    "nodes: words, h = 0.8": (lambda: generate(400, 0.8, degree=4, seed=400), "stratified", 6),
-    "nodes: words, h = 0.5": (lambda: generate(400, 0.5, degree=4, words=20, seed=401), "stratified", 6),
-    "nodes: words, h = 0.2": (lambda: generate(400, 0.2, degree=4, words=20, seed=402), "stratified", 6),
-    "nodes: words, structured": (lambda: generate(400, 0.1, structured=True, seed=403), "stratified", 6),
-    "nodes: Gaussian, h = 0.6": (lambda: gaussian(400, 0.6, 404), "stratified", 6),
-    "nodes: Gaussian, h = 0.1": (lambda: gaussian(400, 0.1, 405), "stratified", 6),
-    "graphs: MUTAG": (lambda: drfkit.load("mutag"), "folds", 10),
-    "graphs: colours": (lambda: graph_set("colours"), "stratified", 3),
-    "graphs: mixture": (lambda: graph_set("mixture"), "stratified", 3),
-    "graphs: communities": (lambda: graph_set("communities"), "stratified", 3),
+    "nodes: Cora": case(drfkit.load, "cora", runs=5),
+    "nodes: chameleon": case(heterophilous, "chameleon_filtered", runs=10, split="given"),
+    "nodes: Brazil": case(airports, "brazil", runs=10),
+    "nodes: USA": case(airports, "usa", runs=10),
+    "nodes: minesweeper": case(heterophilous, "minesweeper", split="given", metric="roc_auc"),
+    "nodes: words": case(lambda: generate(400, 0.5, degree=4, words=20, seed=401), runs=6),
+    "nodes: Gaussian": case(gaussian, 400, 0.1, 405, runs=6),
+    "graphs: MUTAG": case(drfkit.load, "mutag", runs=10, split="folds"),
+    "graphs: colours": case(graph_set, "colours"),
+    "graphs: communities": case(graph_set, "communities"),
 }
+RIVALS = {"nodes": ([*BASELINES, "residual"], 50), "graphs": (["no_edges", *TABLE_5], 25)}  # with their patience
 
 
-def baseline_accuracy(name, data, split, seeds, **settings):
-    if not isinstance(data, GraphSet):
-        task = NodeTask(data, split, seeds, "cpu")
-        return np.mean([tune_baseline(name, task, seed, Training(**settings))[0]["test"] for seed in seeds])
-    task, training = GraphTask(data, split, seeds, "cpu"), GraphTraining(**settings)
-    return np.mean([fit_classifier(name, task, seed, training, layers=3)["test"] for seed in seeds])
-
-
-def accuracies(case):
-    """Mean test accuracy in % of the default search and each baseline, on the same splits."""
-    make, split, runs = CASES[case]
-    data, seeds = make(), range(runs)
-    names, patience = (["no_edges", *TABLE_5], 25) if isinstance(data, GraphSet) else (BASELINES, 50)
-    means = {"search": drfkit.search(data, seeds, split=split, patience=patience).runs.test.mean()}
-    return 100 * pd.Series(
-        means | {name: baseline_accuracy(name, data, split, seeds, patience=patience) for name in names}
-    )
+def score(name, model):
+    """The mean test score in %. It prints the processor's seconds a run."""
+    make, arguments = CASES[name]
+    data, start = make(), time.process_time()
+    if model == "search":
+        runs = drfkit.search(data, **arguments).runs
+    else:
+        runs = drfkit.train(data, model, **arguments, patience=RIVALS[name.partition(":")[0]][1]).runs
+    print(f"{name}, {model}: {100 * runs.test.mean():.1f}, {(time.process_time() - start) / len(runs):.1f} s")
+    return 100 * runs.test.mean()
 
 
 if __name__ == "__main__":
-    for level in ("nodes", "graphs"):
-        cases = [case for case in CASES if case.startswith(level) and all(word in case for word in sys.argv[1:])]
-        if cases:
-            table = pd.DataFrame({case.partition(": ")[2]: accuracies(case) for case in cases}).round(6)
+    for level, (rivals, _) in RIVALS.items():
+        if names := [name for name in CASES if name.startswith(level) and all(word in name for word in sys.argv[1:])]:
+            scores = {name: {model: score(name, model) for model in ["search", *rivals]} for name in names}
+            table = pd.DataFrame(scores).round(6)
             ranked = table.assign(rank=table.rank(ascending=False).mean(axis=1)).sort_values("rank")
             print(ranked.round(1).to_string(), flush=True)
