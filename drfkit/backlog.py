@@ -53,6 +53,7 @@ def _by_value() -> Iterator[Job]:
     yield from peptides(models="gcn_tuned", seeds="0")
     yield from peptides(models="gcn", seeds="0")
     yield from _jobs("node_classification", tables="4", models=["majority", *TITLES, "mpnndrf_paper"], seeds="0-2")
+    yield from _jobs("node_classification", tables="sound", models="mpnndrf", seeds="0-2")
     yield from _jobs("node_classification", tables="4", models=list(ON_NODES), seeds="0-2")
 
     yield from _jobs("qm9", targets="mu", models="drew_gin_nu1_released", seeds="0")

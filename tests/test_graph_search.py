@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 from torch_geometric import nn as gnn
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_adj
@@ -167,7 +168,8 @@ def test_a_record_says_what_stood_in_for_features_and_how_it_was_computed(tmp_pa
 
 
 def test_an_interrupted_search_resumes_exactly(tmp_path, monkeypatch):
-    expected, epoch, calls = drfkit.search(some(), **SHORT), mini_batch.Trainer._epoch, []
+    short = SHORT | {"epochs": 10}  # the default search gives each member three of them
+    expected, epoch, calls = drfkit.search(some(), **short), mini_batch.Trainer._epoch, []
 
     def interrupted(*args):
         calls.append(1)
@@ -179,10 +181,10 @@ def test_an_interrupted_search_resumes_exactly(tmp_path, monkeypatch):
     monkeypatch.setattr(mini_batch, "CHECKPOINT_SECONDS", 0)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            drfkit.search(some(), checkpoints=tmp_path, **SHORT)
-    pd.testing.assert_frame_equal(drfkit.search(some(), checkpoints=tmp_path, **SHORT).candidates, expected.candidates)
+            drfkit.search(some(), checkpoints=tmp_path, **short)
+    pd.testing.assert_frame_equal(drfkit.search(some(), checkpoints=tmp_path, **short).candidates, expected.candidates)
     assert len(calls) == 2 + 3 * (1 + len(expected.candidates))
-    assert not drfkit.search(some("colours"), checkpoints=tmp_path, **SHORT).candidates.equals(expected.candidates)
+    assert not drfkit.search(some("colours"), checkpoints=tmp_path, **short).candidates.equals(expected.candidates)
 
 
 def test_ten_folds_are_stratified_and_test_each_graph_once():
@@ -190,6 +192,12 @@ def test_ten_folds_are_stratified_and_test_each_graph_once():
     parts = np.stack([split_graphs(y, np.full(105, -1), "folds", seed) for seed in range(10)])
     assert (parts == TEST).sum(0).tolist() == (parts == VAL).sum(0).tolist() == [0] * 5 + [1] * 100
     assert [np.bincount(y[parts[3] == which]).tolist() for which in (TRAIN, VAL, TEST)] == [[56, 24], [7, 3], [7, 3]]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), max_size=30))
+def test_roc_auc_is_that_of_scikit_learn(rows):
+    answers, y = torch.tensor([*rows, (2, False), (2, True)]).T
+    assert scores.roc_auc(answers.float(), y) == pytest.approx(roc_auc_score(y, answers))
 
 
 def test_roc_auc_by_hand():

@@ -160,3 +160,23 @@ def test_features_act_as_the_tensor_they_wrap_even_after_a_change():
     assert type(features + 1) is torch.Tensor
     x.mul_(3)
     torch.testing.assert_close(F.linear(features, weight), F.linear(x, weight))
+
+
+@given(st.sampled_from([15, 130, 300]), st.sampled_from([1, 16, 23]), st.sampled_from([0, 0.3]), st.booleans())
+def test_norm_residual(n, width, momentum, drops):
+    h, y, affine, running = random((n, width), (n, width), (2, width), (2, width))
+    mask, moved = WideDropout(0.4).draw(y) if drops else (None, 0, 1.0), []
+
+    def operation(h, y, affine):
+        moved.append(running.exp().to(y.dtype))
+        return kernels.norm_residual(h, y, affine, moved[-1], momentum, *mask)
+
+    assert_forms_agree(operation, h, y + 3, affine)
+    torch.testing.assert_close(moved[0], moved[1].float())
+    assert torch.equal(moved[0], running.exp()) == (not momentum)
+
+
+def test_asinh_keeps_its_precision_at_every_size():
+    x = torch.tensor([0, 1e-30, -1e-6, 0.5, -3, 1e10, -1e30])
+    torch.testing.assert_close(kernels.asinh(x), x.double().asinh().float(), rtol=1e-6, atol=0)
+    assert_forms_agree(kernels.asinh, x)

@@ -14,7 +14,6 @@ from drfkit.mpnndrf.shortlist import Origin, choose
 from drfkit.training.full_graph import Fit, Training
 from drfkit.training.task import NodeTask
 
-from .benchmarks.default_search import baseline_accuracy
 from .conftest import real_data
 
 SHORT = {"epochs": 25, "patience": 8, "layers": (1, 2)}
@@ -37,9 +36,7 @@ def test_scrambling_the_test_labels_changes_no_prediction(strategy):
     assert (a.runs.test != b.runs.test).all()
 
 
-@pytest.mark.parametrize(
-    ("strategy", "n", "width"), [("paper", 1100, None), ("shortlist", 90, None), ("paper", 90, 20)]
-)
+@pytest.mark.parametrize(("strategy", "n", "width"), [("paper", 1100, None), ("standard", 90, None), ("paper", 90, 20)])
 def test_a_seed_depends_neither_on_its_company_nor_on_the_threads(strategy, n, width):
     data, settings = generate(n, 0.5), SHORT | {"strategy": strategy, "width": width}
     together, threads = drfkit.search(data, seeds=range(7), **settings), torch.get_num_threads()
@@ -54,6 +51,11 @@ def test_a_seed_depends_neither_on_its_company_nor_on_the_threads(strategy, n, w
     assert len({len(together.curve(seed)) for seed in range(7)}) > 1  # runs did leave the batch at different times
 
 
+def test_the_default_search_of_a_seed_does_not_depend_on_its_company():
+    together, alone = (drfkit.search(generate(90, 0.5), seeds, **SHORT) for seeds in (range(3), [2]))
+    assert torch.equal(alone.predict_proba(), together.predict_proba(2))
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_scores_are_those_of_the_predictions_at_the_best_validation_epoch(strategy):
     data = masked()
@@ -64,9 +66,9 @@ def test_scores_are_those_of_the_predictions_at_the_best_validation_epoch(strate
         assert (run.val, run.test) == pytest.approx(
             (right[data.val_mask.numpy()].mean(), right[data.test_mask.numpy()].mean())
         )
-        assert run.peak_test == curve.test.max()
-        assert strategy == "shortlist" or run.val == curve.val.max()
-        assert len(curve) == min(25, result.fit(run.seed).best + 1 + 8)
+        assert run.peak_test == max(curve.test.max(), run.test)
+        if strategy == "paper":
+            assert (run.val, len(curve)) == (curve.val.max(), min(25, result.fit(run.seed).best + 1 + 8))
         assert torch.equal(result.model_of(run.seed)(data).argmax(1), result.predict(run.seed))
     assert torch.equal(result.predict(), result.predict(4))
 
@@ -153,7 +155,9 @@ def test_a_plain_member_holds_unless_beaten_by_a_standard_error(wins, losses, ch
 
 
 def lead_over_baselines(data, seeds, **settings):
-    rivals = [baseline_accuracy(name, data, "stratified", seeds, **settings) for name in ("mlp", "gcn")]
+    rivals = [
+        drfkit.train(data, name, seeds, split="stratified", **settings).runs.test.mean() for name in ("mlp", "gcn")
+    ]
     return drfkit.search(data, seeds, split="stratified", **settings).runs.test.mean() - max(rivals)
 
 

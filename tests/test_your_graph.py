@@ -122,3 +122,17 @@ def test_predict_writes_what_the_search_predicted_and_never_over_an_input(files,
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new.csv"), expected, atol=1e-5)
     refused = CliRunner().invoke(app, [*command, str(files["nodes"])])
     assert (refused.exit_code, "one of the inputs" in refused.output) == (1, True)
+
+
+def test_named_models_get_a_row_and_their_own_files(files):
+    plan = plans.your_graph(**files, models="DRew_GCN, h2gcn", seeds=1, overrides="layers=2,epochs=2")
+    result = drfkit.search(plan.data, **plan.search)
+    others = [drfkit.train(plan.data, model, **plan.training(model)) for model in plan.models]
+    assert (others[0].runs.layers[0], len(others[1].curve())) == (2, 2)
+    assert others[0].predictions().part.equals(result.predictions().part)
+    assert fitting.against_rivals(plan.data, result, others).Model.tolist()[-3:] == [*plan.models, fitting.SEARCH]
+    (report := YourReport(plan)).keep(result, others)
+    again = drfkit.MpnnDRF.load(report.folder / "model-drew_gcn.pt").predictions(plan.data)
+    assert again.prediction.tolist() == pd.read_csv(report.folder / "predictions-drew_gcn.csv").prediction.tolist()
+    with pytest.raises(ValueError, match="Did you mean 'drew_gcn'"):
+        plans.your_graph(**files, models="drew-gcn")

@@ -1,6 +1,6 @@
 """The search against simple models on the user's data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,11 +71,12 @@ def _rivals(data: Data | GraphSet, result: SearchResult) -> dict[str, Callable[[
     }
 
 
-def rival_scores(data: Data | GraphSet, result: SearchResult) -> pd.DataFrame:
-    """A row for each model and seed, with its test scores on the search's own split."""
+def rival_scores(data: Data | GraphSet, result: SearchResult, others: Sequence[SearchResult] = ()) -> pd.DataFrame:
+    """A row for each model and seed, with its test scores on the search's own split, which `others` must share."""
     task, metrics = result.task, result.task.shown_metrics()
     rows = [(CONSTANT, seed, *(task.majority(seed, metric) for metric in metrics)) for seed in task.parts]
-    for title, scores_of in (_rivals(data, result) | {SEARCH: result.scores}).items():
+    named = {other.method: other.scores for other in others}
+    for title, scores_of in (_rivals(data, result) | named | {SEARCH: result.scores}).items():
         for seed in task.parts:
             scores = scores_of(seed)
             rows.append((title, seed, *(task.score(metric, seed, scores) for metric in metrics)))
@@ -112,13 +113,13 @@ def advice(scores: pd.DataFrame, metric: str, schema: Schema) -> str:
     return f"{context}The search's test scores: {ours}. {rival}: {theirs}. {verdict}"
 
 
-def against_rivals(data: Data | GraphSet, result: SearchResult) -> pd.DataFrame:
+def against_rivals(data: Data | GraphSet, result: SearchResult, others: Sequence[SearchResult] = ()) -> pd.DataFrame:
     """Each model's test scores, and the search's paired lead over it. `attrs["advice"]` says what follows."""
 
     def text(value: str, margin: float) -> str:
         return value + ("" if np.isnan(margin) else f" ± {_figure(margin)}")
 
-    scores, metric, rows = rival_scores(data, result), result.metric, []
+    scores, metric, rows = rival_scores(data, result, others), result.metric, []
     for model, runs in scores.groupby("model", sort=False):
         lead, interval = _lead(scores, metric, model)
         row = {f"Test {name}": text(_figure(runs[name].mean()), runs[name].std()) for name in scores.columns[2:]}

@@ -1,6 +1,7 @@
 """The report on the user's own files."""
 
 import shutil
+from collections.abc import Sequence
 
 import pandas as pd
 from IPython.display import Markdown, display
@@ -42,12 +43,15 @@ class YourReport(Report):
         for warning in plan.warnings:
             self.remark(warning, f"Warning: {warning}")
 
-    def keep(self, result: SearchResult) -> pd.DataFrame:
-        """Write predictions.csv and model.pt, both of the first seed's run, and return the predictions."""
-        predictions = result.predictions()
-        write_text(self.folder / "predictions.csv", tables.csv(predictions))
-        result.model.save(self.folder / "model.pt")
-        return predictions
+    def keep(self, result: SearchResult, others: Sequence[SearchResult] = ()) -> pd.DataFrame:
+        """Write predictions.csv and model.pt, both of the first seed's run, and return the predictions.
+
+        The files of `others` have their models' names added.
+        """
+        for ending, kept in ({"": result} | {f"-{other.method}": other for other in others}).items():
+            write_text(self.folder / f"predictions{ending}.csv", tables.csv(kept.predictions()))
+            kept.model.save(self.folder / f"model{ending}.pt")
+        return result.predictions()
 
     def save(self) -> None:
         if self.folder != self.plan.folder:
@@ -60,6 +64,8 @@ class YourReport(Report):
             shutil.rmtree(replaced, ignore_errors=True)
         if (self.folder / "model.pt").exists():
             files = "[predictions.csv]({}) has every row. `model.pt` holds no code, and scores new files: {}."
+            if self.plan.models:
+                files += " Each named model has its own `predictions-NAME.csv` and `model-NAME.pt`."
             command = "`drfkit predict model.pt EDGES [NODES] --out FILE`"
             self.parts["files"] = "## Your files\n\n" + files.format("predictions.csv", command)
             display(Markdown(files.format(self.link("predictions.csv"), command)))

@@ -13,14 +13,17 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from .. import checks, kernels
+from ..baselines.registry import MODELS
 from ..datasets import GraphSet, generate
 from ..datasets.splits import MOLECULE_SPLITS
 from ..mpnndrf.settings import GraphSearch, Search
 from ..own.read import read_graph
 from ..runs import Entry, Experiment, Plan, Request, experiment
 from ..runs.request import items
+from ..searching.train import known_model, own_settings
 from ..storage import fingerprint
-from ..training.graph_task import GraphTask
+from ..training.full_graph import Training
+from ..training.graph_task import GraphTask, GraphTraining
 from ..training.scores import METRICS
 from ..training.task import NodeTask
 from .shared.searches import Searches
@@ -89,6 +92,21 @@ class YourPlan(Plan):
             "metric": self.metric or USUAL_METRICS.get(self.data.schema.kind),
         }
 
+    @property
+    def models(self) -> list[str]:
+        """Those to train beside the search: the named ones, or else the plugins'."""
+        names = self.request.models or (MODELS.added if self.request.plugins else [])
+        return list(dict.fromkeys(known_model(name, isinstance(self.data, Data)) for name in names))
+
+    def training(self, model: str) -> dict[str, Any]:
+        """The arguments of `drfkit.train`: the search's splits and budget, and any overrides that the model reads."""
+        search, of_nodes = self.search, isinstance(self.data, Data)
+        changed = self.request.overrides.keys() & {*vars(Training() if of_nodes else GraphTraining())}
+        arguments = {name: search[name] for name in ("seeds", "device", "split", "metric", "epochs", *changed)}
+        if "layers" in self.request.overrides and "layers" in own_settings(model, of_nodes):
+            arguments["layers"] = max(search["layers"])
+        return arguments
+
     def kernels(self) -> contextlib.AbstractContextManager[None]:
         """The reference's example is over in plain torch before the fast kernels would have compiled."""
         return kernels.plain() if self.of_reference else contextlib.nullcontext()
@@ -98,7 +116,7 @@ class YourPlan(Plan):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             arguments, of_nodes = self.search, isinstance(self.data, Data)
-            if self.labelled or not of_nodes or self.split or self.metric:
+            if self.models or self.labelled or not of_nodes or self.split or self.metric:
                 asked = {name: arguments[name] for name in ("split", "seeds", "metric")}
                 (NodeTask if of_nodes else GraphTask)(self.data, device="cpu", **asked)
         self.warnings[:] = dict.fromkeys(str(entry.message) for entry in caught if entry.category is UserWarning)
@@ -135,7 +153,7 @@ class YourGraph(Experiment):
             edges is not None
             or split
             or metric
-            or any(parameters.get(name) is not None for name in ("seeds", "overrides", "tag", "plugins"))
+            or any(parameters.get(name) is not None for name in ("models", "seeds", "overrides", "tag", "plugins"))
         )
         if changed and str(parameters.get("profile")).lower() == "reference":  # that folder is for drfkit's own results
             parameters["profile"] = "demo"

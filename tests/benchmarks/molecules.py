@@ -1,6 +1,6 @@
 """The default search against chemprop and the forest: python -m tests.benchmarks.molecules CHEMPROP [SET ...]
 
-CHEMPROP is the path of that program, in an environment of its own. All get the same three scaffold splits of MoleculeNet's
+CHEMPROP is the path of that program, in an environment of its own. All get the same three scaffold splits of the
 files in `DRFKIT_DATA`/own/molecules. Times are the processor's, from the file of SMILES to the test predictions.
 """
 
