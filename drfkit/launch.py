@@ -16,6 +16,7 @@ KERNEL = "drfkit-launcher"
 # Python otherwise spends seconds searching torch for garbage, as it is imported.
 LESS_COLLECTING = "__import__('gc').set_threshold(50_000)"
 LONGEST_TMPDIR = 70  # bytes; a socket's whole path may have 103 on macOS
+SHUTDOWN_SECONDS = 30.0  # a kernel that is killed before it has ended leaves a warning about numba's semaphore
 # papermill takes an annotated parameter for an unknown one, and `launch` itself reports a kernel's death.
 NOISE = ("Passed unknown parameter", "Kernel died")
 
@@ -52,7 +53,7 @@ def launch(notebook: Path, executed: Path, parameters: dict[str, Any], cwd: Path
                 request_save_on_cell_execute=False,
                 stdout_file=sys.stdout,
                 stderr_file=sys.stderr,
-                config=Config(KernelManager=Config(sockets)),
+                config=Config(KernelManager=Config(sockets, shutdown_wait_time=SHUTDOWN_SECONDS)),
             )
         except papermill.PapermillExecutionError as error:
             return f"{error.ename}: {error.evalue}\nThe notebook as far as it ran is {executed}."

@@ -18,7 +18,7 @@ from drfkit.plans.shared.classification import NODE_BASELINE_REVISIONS
 from drfkit.runs import Cell, Job, RunsFailed, Worker, processes
 from drfkit.runs.procedure import PROCEDURES
 
-SWEEP = {"datasets": "demo_homophilic", "tables": "sound", "models": "gcn,h2gcn,mpnndrf", "seeds": "0-3"}
+SWEEP = {"datasets": "demo_homophilic", "tables": "sound", "models": "gcn,h2gcn,mpnndrf_paper", "seeds": "0-3"}
 BROKEN = """
 import os, drfkit
 

@@ -120,11 +120,11 @@ def test_every_classifier_takes_added_nodes(name):
     given = prepare(given.with_tensors("", part=torch.zeros(len(given))), pe="lappe_transformer")
     plain, rewired = rewired_set(given, "first_order"), rewired_set(given, "apart")
     model = Classifier(name, Shape(2, 32, 0), np.float32([[0, 0], [1, 1]]), Census.of(rewired)).eval()
-    scores = model(rewired.batch([0, 1, 2]))
+    scores = model(drfkit.HopShells(2)(rewired.batch([0, 1, 2])))
     assert scores.shape == (3, 2)
     assert scores.isfinite().all()
     if name not in ("asap", "sagpool", "unet", "diffpool", "san"):  # there, nodes compete or meet without an edge
-        torch.testing.assert_close(scores, model(plain.batch([0, 1, 2])))
+        torch.testing.assert_close(scores, model(drfkit.HopShells(2)(plain.batch([0, 1, 2]))))
 
 
 def test_features_follow_their_nodes_and_edges(monkeypatch):

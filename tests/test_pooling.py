@@ -31,9 +31,8 @@ def _one_thread():
 def outputs_and_gradients(name, dataset):
     torch.manual_seed(0)
     graphs = drfkit.load(dataset)
-    model = classifiers.Classifier(
-        name, classifiers.Shape(3, 8, 0), np.float32([[0, 0], [1, 1]]), classifiers.Census.of(graphs)
-    )
+    census = classifiers.Census.of(graphs.with_tensors("", part=torch.zeros(len(graphs))))
+    model = classifiers.Classifier(name, classifiers.Shape(3, 8, 0), np.float32([[0, 0], [1, 1]]), census)
     out = model(graphs.batch(range(12)))
     return out, *torch.autograd.grad(out.square().sum(), list(model.parameters()), materialize_grads=True)
 

@@ -59,7 +59,7 @@ def test_a_registered_model_is_saved_and_asks_for_its_file(make, tmp_path):
 @pytest.mark.parametrize(
     ("name", "settings", "cause"),
     [
-        ("drew-gcn", {}, "Did you mean 'drew_gcn'"),
+        ("dreww_gcn", {}, "Did you mean 'drew_gcn'"),
         ("bonds", {}, "Unknown model"),
         ("gcn", {"nu": 1}, "setting for gcn"),
         ("residual", {"layers": 0}, "layers must be"),

@@ -133,6 +133,6 @@ def test_named_models_get_a_row_and_their_own_files(files):
     assert fitting.against_rivals(plan.data, result, others).Model.tolist()[-3:] == [*plan.models, fitting.SEARCH]
     (report := YourReport(plan)).keep(result, others)
     again = drfkit.MpnnDRF.load(report.folder / "model-drew_gcn.pt").predictions(plan.data)
-    assert again.prediction.tolist() == pd.read_csv(report.folder / "predictions-drew_gcn.csv").prediction.tolist()
+    assert again.predicted.tolist() == pd.read_csv(report.folder / "predictions-drew_gcn.csv").predicted.tolist()
     with pytest.raises(ValueError, match="Did you mean 'drew_gcn'"):
-        plans.your_graph(**files, models="drew-gcn")
+        plans.your_graph(**files, models="dreww_gcn")

@@ -47,7 +47,7 @@ class Network(nn.Module):
             values = graphs.tensors[field]
             if not values.is_floating_point():
                 in_use = (values.amax(0) + 1).tolist()  # what a rewiring adds has a category of its own
-                return Categories(tuple(map(max, counts, in_use, strict=True)), width)
+                return Categories(tuple(map(max, counts, in_use, strict=False)), width)
             sample = graphs.batch(graphs.splits["train"].numpy())[field] if tuned else None
             return Numbers(values.size(1), width, sample)
 

@@ -11,7 +11,7 @@ from ...baselines.registry import MODELS
 from ...baselines.rewired import rewired_task
 from ...baselines.tuning import tune_baseline
 from ...datasets import spectrum
-from ...mpnndrf.settings import WITH_SHORTLIST
+from ...mpnndrf.settings import WITH_SHORTLIST, Search
 from ...runs import Run, procedure
 from ...runs.procedure import Revisions, Settings, source_hash
 from ...searching.search import search
@@ -40,7 +40,8 @@ def model_revision(method: str, settings: Settings, built_in: Mapping[str, int])
 
 def _search_revisions(settings: Settings, shortlist: int) -> Revisions:
     revisions = rewiring_revisions(*settings["space"]["neighbours"])
-    revisions |= {"ensemble": ENSEMBLE_REVISION} if "ensemble" in settings else {}
+    if settings.get("ensemble") or (settings["strategy"] == Search.strategy and not settings["architecture"]):
+        revisions["ensemble"] = ENSEMBLE_REVISION
     return revisions | ({"shortlist": shortlist} if settings["strategy"] in WITH_SHORTLIST else {})
 
 
