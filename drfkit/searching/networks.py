@@ -35,7 +35,7 @@ class Network(NamedTuple):
         return self.model.startswith("drew")
 
 
-FROM_AFAR = "What lies several hops away matters, and is better heard directly."
+FROM_AFAR = "Nodes several hops away may matter."
 RESIDUAL = Network("residual", max, "The label is a nonlinear function of the neighbourhood.")
 ON_NODES = (
     Network("structure_only", min, "Degrees and triangles tell the label, without the features.", 0.5, 0.6),
