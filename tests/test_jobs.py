@@ -123,7 +123,7 @@ def test_load_runs_has_settings_scores_and_curves_but_nothing_stale(undisturbed,
     runs = drfkit.load_runs(undisturbed)
     record = json.loads(next(undisturbed.glob("runs/*/mpnndrf/*-2.json")).read_text())
     (run,) = runs.query("method == 'mpnndrf' and seed == 2").itertuples()
-    assert (run.test, run.strategy, run.split) == (record["scores"]["test"], "shortlist", "stratified")
+    assert (run.test, run.strategy, run.split) == (record["scores"]["test"], "paper", "stratified")
     assert pd.DataFrame(run.curve).epoch.tolist() == record["curve"]["epoch"]
     monkeypatch.setitem(NODE_BASELINE_REVISIONS, "gcn", 99)
     assert (len(drfkit.load_runs(undisturbed)), len(drfkit.load_runs(undisturbed, stale=True))) == (8, 12)

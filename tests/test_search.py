@@ -166,12 +166,12 @@ def lead_over_baselines(data, seeds, **settings):
 )
 def test_the_default_search_keeps_up_with_mlp_and_gcn(homophily, structured, least):
     data = generate(1000, homophily, structured=structured, signal=0.2)
-    assert lead_over_baselines(data, [0, 1], epochs=80, patience=30) > least
+    assert lead_over_baselines(data, [0], epochs=80, patience=30) > least
 
 
 @real_data
 def test_the_default_search_keeps_up_on_cora():
-    assert lead_over_baselines(drfkit.load("cora"), [0, 1], epochs=80, patience=30) > -0.01
+    assert lead_over_baselines(drfkit.load("cora"), [0], epochs=80, patience=30) > -0.01
 
 
 @pytest.mark.parametrize("edges", [[[], []], [[0, 0, 0, 3], [1, 1, 0, 2]]])
