@@ -48,10 +48,15 @@ class YourReport(Report):
 
         The files of `others` have their models' names added.
         """
-        for ending, kept in ({"": result} | {f"-{other.method}": other for other in others}).items():
-            write_text(self.folder / f"predictions{ending}.csv", tables.csv(kept.predictions()))
-            kept.model.save(self.folder / f"model{ending}.pt")
-        return result.predictions()
+        for other in others:
+            self._write(other, f"-{other.method}")
+        return self._write(result)
+
+    def _write(self, result: SearchResult, ending: str = "") -> pd.DataFrame:
+        predictions = result.predictions()
+        write_text(self.folder / f"predictions{ending}.csv", tables.csv(predictions))
+        result.model.save(self.folder / f"model{ending}.pt")
+        return predictions
 
     def save(self) -> None:
         if self.folder != self.plan.folder:

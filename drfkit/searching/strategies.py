@@ -85,29 +85,31 @@ def _bar(members: list[Member], rows: int) -> float:
     return best - abs(best) / math.sqrt(rows)
 
 
+def _affordable(settings: Search, reach: int) -> Search:
+    """For the members of the space: no two-hop graph beyond the `reach`, and on a set of graphs a shorter budget."""
+    neighbours = tuple(name for name in settings.space.neighbours if name != "high_order" or reach > 1)
+    settings = dataclasses.replace(settings, space=dataclasses.replace(settings.space, neighbours=neighbours))
+    if not isinstance(settings, GraphSearch):
+        return settings
+    patience = settings.patience and math.ceil(SHORTER * settings.patience)
+    return dataclasses.replace(settings, epochs=math.ceil(SHORTER * settings.epochs), patience=patience)
+
+
 def _default(task: NodeTask | GraphTask, settings: Search, checkpoints: Path | None) -> Members:
     """The networks come first, since they are quick, and set a bar for the rest."""
     of_nodes, reach = isinstance(task, NodeTask), _reach(task, max(2, *settings.layers))
     train = functools.partial(train_network, task=task, settings=settings, reach=reach, checkpoints=checkpoints)
     members: Members = {seed: [] for seed in task.parts}
+    has_hops = min(reach, max(settings.layers)) > 1
     for network in ON_NODES if of_nodes else ON_GRAPHS:
-        with doing(network.model):
-            for seed in members if not network.delayed or min(reach, max(settings.layers)) > 1 else ():
-                members[seed].append(train(network, seed=seed))
+        if has_hops or not network.delayed:
+            with doing(network.model):
+                for seed in members:
+                    members[seed].append(train(network, seed=seed))
     bars = {seed: _bar(so_far, int((task.parts[seed] == VAL).sum())) for seed, so_far in members.items()}
 
-    neighbours = tuple(name for name in settings.space.neighbours if name != "high_order" or reach > 1)
-    rest, depths = (
-        dataclasses.replace(settings, space=dataclasses.replace(settings.space, neighbours=neighbours)),
-        settings.layers,
-    )
-    if not of_nodes:
-        patience = settings.patience and math.ceil(SHORTER * settings.patience)
-        rest, depths = (
-            dataclasses.replace(rest, epochs=math.ceil(SHORTER * settings.epochs), patience=patience),
-            depths[:1],
-        )
-    for seed, of_the_space in _of_the_space(task, rest, depths, checkpoints, bars).items():
+    depths = settings.layers if of_nodes else settings.layers[:1]
+    for seed, of_the_space in _of_the_space(task, _affordable(settings, reach), depths, checkpoints, bars).items():
         if of_nodes and len(settings.layers) > 1:
             nonlinear = members[seed][ON_NODES.index(RESIDUAL)]
             if all(nonlinear.fit.rank > rival.fit.rank for rival in of_the_space):
