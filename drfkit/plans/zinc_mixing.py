@@ -84,7 +84,7 @@ def _claim(statement: str, groups: list[pd.DataFrame], test: Callable[[pd.DataFr
 def _listed(runs: pd.DataFrame, by: str, form: str, tau: float) -> str:
     means = runs.groupby(by, sort=False).score.mean()
     each = ", ".join(form.format(place=place, error=f"{error:.4f}") for place, error in means.items())
-    return f"{each} (τ = {tau:+.2f} over {len(runs)} runs)"
+    return f"{each} (τ = {tau:+z.2f} over {len(runs)} runs)"
 
 
 def _trend(
