@@ -6,6 +6,7 @@ The costliest also have a Triton form, in `gpu`.
 """
 
 from .adam import adam_step
+from .denormals import without_denormals
 from .dense import asinh, linear, mix, softmax, tanh, weigh
 from .dispatch import on_gpu, plain, uses_triton
 from .edges import AGGREGATIONS, WEIGHTS, Neighbourhoods
@@ -64,5 +65,6 @@ __all__ = [
     "uses_triton",
     "weigh",
     "weighted_hops",
+    "without_denormals",
     "workspace",
 ]

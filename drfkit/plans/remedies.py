@@ -140,7 +140,7 @@ def claims(runs: pd.DataFrame) -> Iterator[Claim]:
         finding, tau = verdicts.rises(list(rows[prediction]), list(sign * rows[measure]))
         means = rows.groupby("model", sort=False)[measure].mean()
         each = ", ".join(f"{model} {f'{mean:.3g}'.replace('inf', 'never')}" for model, mean in means.items())
-        test = "all alike" if math.isnan(tau) else f"τ = {sign * tau:+.2f} over {len(rows)} runs"
+        test = "all alike" if math.isnan(tau) else f"τ = {sign * tau:+z.2f} over {len(rows)} runs"
         unjudged = "Not judged until every remedy has run" * (len(means) <= len(REMEDIES))
         part = Part(f"from the lowest prediction, {each} ({test})", finding, unjudged if rows.whole.all() else REDUCED)
         yield judging.claim(f"{statement} (our question)", [part] * (len(means) > 1), 1)

@@ -122,7 +122,7 @@ class Trainer:
         order = np.random.default_rng([self.seed, epoch]).permutation(self.splits["train"].numpy())
         order = order[: settings.train_graphs or None]
         self.model.train()
-        with seeded(self.seed, epoch), kernels.workspace(self):
+        with seeded(self.seed, epoch), kernels.workspace(self), kernels.without_denormals():
             for loss in self._losses(order):
                 if not math.isfinite(loss):
                     raise ValueError(f"Training diverged in epoch {epoch}: the loss is {loss}. Try a lower lr.")
