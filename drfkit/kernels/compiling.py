@@ -86,8 +86,13 @@ def threads() -> int:
     return 1 if _Threads.forked else torch.get_num_threads()
 
 
+def threads_granted() -> int:
+    """As many of `threads` as numba's pool holds."""
+    return min(threads(), numba.config.NUMBA_NUM_THREADS)
+
+
 def _use_threads(count: int) -> None:
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
+    numba.set_num_threads(threads_granted())
     torch.set_num_threads(count)  # the two may share an OpenMP pool, and starting numba resizes it
     _threads.count = count
 

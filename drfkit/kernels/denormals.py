@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, prange, types
+from numba import prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .compiling import parallel, threads
+from .compiling import parallel, threads_granted
 from .lanes import call
 from .memory import Array
 
@@ -50,8 +50,7 @@ def without_denormals() -> Iterator[None]:
     if not ON_X86:
         yield
         return
-    count = min(threads(), config.NUMBA_NUM_THREADS)
-    _exchange_on_each_thread(bits := np.full(count, FLUSH, np.int32))
+    _exchange_on_each_thread(bits := np.full(threads_granted(), FLUSH, np.int32))
     try:
         yield
     finally:
